@@ -1,0 +1,1 @@
+"""From files and DataFrames, as people save them, to checked arrays."""

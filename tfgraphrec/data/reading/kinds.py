@@ -1,0 +1,90 @@
+"""Inferring what kind of feature a column is."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tfgraphrec.data.reading.numbers import GAP, is_number
+from tfgraphrec.data.reading.table import Column, fold
+
+KINDS = ("number", "category", "tags", "text", "vector", "ignore")
+
+_TEXT_NAME = re.compile(r".*(title|description|summary|synopsis|abstract)|name|text|bio|plot")
+_TAGS_NAME = re.compile(r".*(tags|genres|keywords|categories|interests)")
+_CODE_NAME = re.compile(r"(?i:(^|.*[ _-])(id|code)|zip.*|post(al)?[ _-]?code)|.*[a-z](Id|ID|Code)")
+_URL = r"(https?://|ftp://|www\.)\S*.*|\S+@\S+\.\w+|\S+\.(jpe?g|png|gif|webp)"
+_DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d\d(\d\d)?)([ T].*)?"
+# In fewer rows than this, values that never repeat say nothing about a column.
+_FEW_ROWS = 20
+
+
+def is_list(cell: Any) -> bool:
+    """Tells whether a cell holds several values."""
+    return isinstance(cell, list | tuple | set | frozenset | np.ndarray)
+
+
+def infer_kind(column: Column) -> str:
+    """Returns one of `KINDS`, from the column's values and, where they leave a doubt, its name."""
+    cells = column.cells
+    # An index that pandas saved has no name, or this one.
+    if re.fullmatch(r"|Unnamed: \d+", column.name) or cells.dtype.kind in "Mm":
+        return "ignore"
+    if not column.table.spelt and cells.dtype.kind == "O":
+        if any(isinstance(cell, dict) for cell in cells):
+            return "ignore"
+        if lists := [cell for cell in cells if is_list(cell)]:
+            return "vector" if _are_vectors(lists) else "tags"
+    if cells.dtype.kind in "iuf" and not _CODE_NAME.fullmatch(column.name):
+        numeric = not isinstance(cells.dtype, pd.CategoricalDtype)
+        return "ignore" if cells.isna().all() else "number" if numeric else "category"
+    return _kind_of_text(column)
+
+
+def _are_vectors(lists: list[Any]) -> bool:
+    """Lists of numbers are vectors, unless they are short lists of integers such as tag ids."""
+    lists = [cell for cell in lists if len(cell)]
+    if not lists or not all(isinstance(x, int | float | np.number) for x in lists[0]):
+        return False
+    if any(isinstance(x, float | np.floating) for cell in lists[:100] for x in cell):
+        return True
+    return len({len(cell) for cell in lists}) == 1 and len(set(lists[0])) < len(lists[0])
+
+
+def _kind_of_text(column: Column) -> str:
+    distinct = column.distinct()
+    given = ~distinct.matches(GAP)
+    rows = np.bincount(distinct.codes, minlength=len(given)) * given
+    if not rows.any():
+        return "ignore"
+
+    def share(mask: np.ndarray) -> float:
+        return float(rows[mask].sum() / rows.sum())
+
+    name = fold(column.name)
+    unique = rows.sum() >= _FEW_ROWS and given.sum() > 0.9 * rows.sum()
+    if share(distinct.matches(_URL)) > 0.5 or share(distinct.matches(_DATE)) > 0.9:
+        return "ignore"
+    if _TEXT_NAME.fullmatch(name):
+        return "text"
+    if share(distinct.matches(r"\[[-+\d.e,\s]*\.[-+\d.e,\s]*\]")) > 0.5:
+        return "vector"
+    if (
+        isinstance(column.cells.dtype, pd.CategoricalDtype)
+        and not distinct.matches(r".*\|.*").any()
+    ):
+        return "category"
+    if _CODE_NAME.fullmatch(column.name) or share(distinct.matches(r"0\d+")) > 0.02:
+        return "ignore" if unique else "category"
+    # A stray word among numbers is a slip to report, not a reason to make categories of them.
+    if share(is_number(distinct)) >= 0.9:
+        return "number"
+    if _TAGS_NAME.fullmatch(name) or share(distinct.matches(r".*\|.*|\[.*\]")) > 0.05:
+        return "tags"
+    # Chinese and Japanese put no spaces between words.
+    words = distinct.matches("(?s:.*\\s.*|.*[\u3040-\u9fff].*)")
+    long = distinct.matches(r"(?s:(\S+\s+){5}.*)")
+    if share(long) > 0.5 or (share(words) > 0.5 and given.sum() > max(0.5 * rows.sum(), _FEW_ROWS)):
+        return "text"
+    return "ignore" if unique else "category"

@@ -1,0 +1,170 @@
+"""A table that knows where its cells came from, so that a message can point at one."""
+
+import difflib
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tfgraphrec.errors import DataError
+
+Source = pd.DataFrame | str | os.PathLike[str]
+
+
+def fold(name: Any) -> str:
+    """Returns what is left of a column name without case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
+
+
+def quote(value: Any) -> str:
+    """Returns a cell as a message shows it."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listing(values: Iterable[Any], most: int = 12) -> str:
+    """Returns the first few values, quoted."""
+    values = list(values)
+    return ", ".join(map(quote, values[:most])) + (", ..." if len(values) > most else "")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of cells.
+
+    Attributes:
+        name: The file's path, or the table's role.
+        frame: The cells. Its index holds the row numbers or labels that messages give.
+        spelt: Whether each cell is text from a file, so that its type is ours to work out.
+        headed: Whether the columns have names. If not, they are called "0", "1" and so on.
+        notes: How the file was read and what was skipped, for the summary.
+    """
+
+    name: str
+    frame: pd.DataFrame
+    spelt: bool = False
+    headed: bool = True
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the columns."""
+        return [str(name) for name in self.frame.columns]
+
+    def find(self, key: str | int) -> "Column | None":
+        """Returns the column at a position or with a name, however that is cased or spaced."""
+        names = self.names
+        if isinstance(key, int):
+            return Column(self, key) if key < len(names) else None
+        places = [place for place, name in enumerate(names) if name == key]
+        places = places or [place for place, name in enumerate(names) if fold(name) == fold(key)]
+        if len(places) > 1:
+            raise self.error(f"{len(places)} columns are named {key!r}. Rename all but one.")
+        return Column(self, places[0]) if places else None
+
+    def require(self, key: str | int, remedy: str) -> "Column":
+        """Returns a column, or raises an error that lists those there are."""
+        column = self.find(key)
+        if column is not None:
+            return column
+        if isinstance(key, int):
+            found = f"It has {len(self.names)}, counted from 0."
+        elif self.headed:
+            close = difflib.get_close_matches(key, self.names, n=1)
+            found = f"Its columns are {listing(self.names)}."
+            found += f" Did you mean {quote(close[0])}?" if close else ""
+        else:
+            found = "It has no header, so its columns go by position, counted from 0."
+        raise self.error(f"there is no column {key!r}. {found} {remedy}")
+
+    def error(self, problem: str) -> DataError:
+        """Returns an error about the whole table."""
+        return DataError(f"{self.name}: {problem}")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a table."""
+
+    table: Table
+    place: int
+
+    @property
+    def name(self) -> str:
+        """The name in the table's header."""
+        return str(self.table.frame.columns[self.place])
+
+    @property
+    def cells(self) -> pd.Series:
+        """The values, by row."""
+        return self.table.frame.iloc[:, self.place]
+
+    def distinct(self) -> "Distinct":
+        """Returns the column as text, with each spelling once, which is far less to parse."""
+        try:
+            codes, found = pd.factorize(self.cells, use_na_sentinel=False)
+        except (TypeError, NotImplementedError):
+            raise self.error("the cells hold lists, where single values belong.") from None
+        texts = pd.Series(found)
+        if not self.table.spelt:
+            texts = pd.Series([as_text(value) for value in texts], dtype=object)
+        return Distinct(self, codes, texts.astype("string[pyarrow]").fillna(""))
+
+    def error(self, problem: str, row: int | None = None) -> DataError:
+        """Returns an error about the column, or about its cell at position `row`."""
+        where = "" if row is None else f", row {self.table.frame.index[row]}"
+        return DataError(f"{self.table.name}, column {quote(self.name)}{where}: {problem}")
+
+    def refuse(self, bad: np.ndarray, problem: str | Callable[[Any], str]) -> None:
+        """Raises an error about the first cell in the mask `bad`, if there is one.
+
+        Args:
+            bad: A mask over the rows.
+            problem: The rest of a sentence that starts with the cell, or a function from the
+                cell to a whole sentence.
+        """
+        if not bad.any():
+            return
+        row, count = int(np.argmax(bad)), int(bad.sum())
+        cell = self.cells.iloc[row]
+        text = problem(cell) if callable(problem) else f"{quote(cell)} {problem}"
+        raise self.error(text + (f" ({count:,} rows are like this.)" if count > 1 else ""), row)
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """The different spellings in a column: `texts[codes]` is the column, with "" for a gap."""
+
+    column: Column
+    codes: np.ndarray
+    texts: pd.Series
+
+    def matches(self, pattern: str) -> np.ndarray:
+        """Returns a mask of the spellings that `pattern` describes from end to end."""
+        return self.texts.str.fullmatch(f"(?:{pattern})", case=False).to_numpy(dtype=bool)
+
+    def refuse(self, bad: np.ndarray, problem: str) -> None:
+        """Raises an error about the first row with a spelling in the mask `bad`."""
+        if bad.any():
+            self.column.refuse(bad[self.codes], problem)
+
+
+def as_text(value: Any) -> str:
+    """Spells a cell as a file would, so that 3.0 is "3" and a gap is ""."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace").strip()
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return str(value)

@@ -1,0 +1,119 @@
+"""Dates, times and epoch numbers, as epoch seconds."""
+
+import contextlib
+import warnings
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tfgraphrec.data.reading.numbers import GAP, is_number, parse_numbers
+from tfgraphrec.data.reading.table import Column, Distinct
+
+_REMEDY = "Write times as 2024-01-31, 2024-01-31 14:30:00 or epoch seconds."
+_YEAR_LAST = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d{2})\b"
+# Spreadsheets count days from 1900. These are their numbers for 1970 and 2100.
+_SHEET_1970, _SHEET_2100 = 25_569, 73_051
+# As seconds this is the year 5138, and as milliseconds 1973.
+_MOST_SECONDS = 10**11
+
+
+def read_times(column: Column) -> np.ndarray:
+    """Returns int64 epoch seconds, with 0 for gaps. A time without a zone is taken as UTC."""
+    cells = column.cells
+    if cells.dtype.kind == "M":
+        return _seconds(pd.to_datetime(cells, utc=True))
+    if cells.dtype.kind in "iuf":
+        return _from_numbers(column, cells.to_numpy(dtype=np.float64, na_value=np.nan))
+    if column.table.spelt:
+        # Nearly every time is distinct, so the spellings that programs write go straight to Arrow.
+        texts = pa.array(cells)
+        for kind in (pa.int64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+            with contextlib.suppress(pa.ArrowInvalid):
+                texts[:100].cast(kind)
+                numbers = np.asarray(texts.cast(kind).cast(pa.int64()))
+                return _from_numbers(column, numbers) if kind == pa.int64() else numbers // 10**6
+
+    distinct = column.distinct()
+    gap = distinct.matches(f"{GAP}|0")
+    first = Distinct(column, distinct.codes, distinct.texts[~gap].head(100))
+    if is_number(first).all():
+        return _from_numbers(column, parse_numbers(distinct, _REMEDY)[distinct.codes])
+    return _from_dates(distinct, gap)[distinct.codes]
+
+
+def _from_numbers(column: Column, numbers: np.ndarray) -> np.ndarray:
+    column.refuse(np.abs(numbers) >= 2.0**63, f"is not a time. {_REMEDY}")
+    numbers = np.nan_to_num(numbers)
+    known = numbers[numbers != 0]
+    if not len(known):
+        return numbers.astype(np.int64)
+    low, high = known.min(), known.max()
+    for digits, form in ((10**4, "%Y%m%d"), (10**10, "%Y%m%d%H%M%S")):
+        if 1900 * digits < low and high < 2100 * digits:
+            codes, found = pd.factorize(numbers.astype(np.int64))
+            dates = pd.to_datetime(pd.Series(found).astype(str), format=form, errors="coerce")
+            if (dates.notna() | (found == 0)).all():
+                return _seconds(dates)[codes]
+    if column.table.spelt and low > _SHEET_1970 and high < _SHEET_2100:
+        return np.where(numbers == 0, 0, np.rint((numbers - _SHEET_1970) * 86_400)).astype(np.int64)
+    # Each value shows its own unit, since logs that were joined may mix them.
+    while (finer := np.abs(numbers) >= _MOST_SECONDS).any():
+        numbers = np.where(finer, numbers // 1000, numbers)
+    return numbers.astype(np.int64)
+
+
+def _from_dates(distinct: Distinct, gap: np.ndarray) -> np.ndarray:
+    # The parser would complete "10:30" or "May 3" from today's date.
+    whole = distinct.matches(
+        r".*(\d{4}.*[-/. ].*|[-/. ].*\d{4}.*|\d+[-/. ]\w+[-/. ]\d\d.*|\d{8}T.*)"
+    )
+    whole |= distinct.matches(r"\d{4}[年년].*")
+    distinct.refuse(~whole & ~gap, f"is not a time. {_REMEDY}")
+    texts = _year_first(distinct).where(~gap, "")
+    texts = texts.str.replace(r"^(\d{4})[年년] ?(\d+)[月월] ?(\d+)[日일]", r"\1-\2-\3", regex=True)
+    texts = texts.str.replace(r" ?(UTC|GMT)([-+]\d)", r" \2", regex=True)
+    dates = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+    seconds, rest = _seconds(dates), dates.isna().to_numpy() & ~gap
+    # A numeric date that is still unread has no such day, and must not be read the other way round.
+    days = texts[rest].str.extract(r"^(\d{4}-\d+-\d+)", expand=False)
+    impossible = days.notna() & pd.to_datetime(days, format="%Y-%m-%d", errors="coerce").isna()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        dates = pd.to_datetime(texts[rest], format="mixed", utc=True, errors="coerce")
+    seconds[rest] = _seconds(dates)
+    rest[rest] = (dates.isna() | impossible).to_numpy(dtype=bool)
+    distinct.refuse(rest, f"is not a time. {_REMEDY}")
+    return seconds
+
+
+def _year_first(distinct: Distinct) -> pd.Series:
+    """Rewrites dates such as 31/01/2024, whose order some day after the 12th has to show."""
+    texts = distinct.texts
+    numeric = distinct.matches(_YEAR_LAST[1:] + ".*")
+    if not numeric.any():
+        return texts
+    late = r"(1[3-9]|[23]\d)"
+    day_first = numeric & distinct.matches(rf"{late}\D.*")
+    month_first = numeric & distinct.matches(rf"\d+\D+{late}\D.*")
+    if day_first.any() and month_first.any():
+        distinct.refuse(
+            min(month_first, day_first, key=np.sum),
+            f"has day and month in another order than other rows. {_REMEDY}",
+        )
+    # No locale that writes dates with points puts the month first.
+    if not day_first.any() and not month_first.any():
+        distinct.refuse(
+            numeric & ~distinct.matches(r"\d+\..*"),
+            f"could have the day or the month first, and no other row shows which. {_REMEDY}",
+        )
+    texts = texts.str.replace(
+        _YEAR_LAST, r"\3-\1-\2" if month_first.any() else r"\3-\2-\1", regex=True
+    )
+    full = texts.str.replace(r"^([0-6]\d-)", r"20\1", regex=True)
+    return texts.where(~numeric, full.str.replace(r"^([7-9]\d-)", r"19\1", regex=True))
+
+
+def _seconds(dates: pd.Series) -> np.ndarray:
+    stamps = pd.DatetimeIndex(dates).tz_localize(None).to_numpy().astype("datetime64[s]")
+    return np.where(np.isnat(stamps), 0, stamps.astype(np.int64))
