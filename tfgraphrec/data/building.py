@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tfgraphrec.data.columns import Columns, Side
 from tfgraphrec.data.contents import Contents
@@ -60,7 +61,8 @@ def build(
         ids["user"] = ids["user"].extended(
             np.concatenate([end.distinct.astype(object) for end in ends])
         )
-    ids = {side: _final(found, events.table.spelt) for side, found in ids.items()}
+    if described or social is not None:
+        ids = {side: _final(found, events.table.spelt) for side, found in ids.items()}
 
     rows = events.rows(ids["user"], ids["item"])
     if columns.feedback != "label":
@@ -103,7 +105,7 @@ def build(
 
 def rating_levels(ratings: np.ndarray) -> np.ndarray:
     """Returns the distinct ratings or, if they are continuous, quantiles from least to greatest."""
-    levels = np.unique(ratings)
+    levels = np.sort(pd.unique(ratings))
     if len(levels) <= MAX_LEVELS:
         return levels
     return np.unique(np.quantile(ratings, np.linspace(0, 1, KNOTS), method="nearest"))

@@ -8,7 +8,7 @@ import numpy as np
 from tfgraphrec.data.columns import Columns, Feedback, Side
 from tfgraphrec.data.features import Feature
 from tfgraphrec.data.ids import Ids
-from tfgraphrec.data.rows import Rows
+from tfgraphrec.data.rows import Rows, read_only
 
 Self = TypeVar("Self", bound="Contents")
 
@@ -41,6 +41,9 @@ class Contents:
     user_features: dict[str, Feature]
     item_features: dict[str, Feature]
     notes: dict[str, dict[str, Any]]
+
+    def __post_init__(self) -> None:
+        vars(self).update(levels=read_only(self.levels), links=read_only(self.links))
 
     @property
     def feedback(self) -> Feedback:

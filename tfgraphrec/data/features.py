@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from tfgraphrec.data.rows import read_only
+
 Kind = Literal["number", "category", "tags", "text", "vector"]
 
 
@@ -22,6 +24,9 @@ class Feature:
     kind: Kind
     values: np.ndarray
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", read_only(self.values))
+
     @property
     def missing(self) -> np.ndarray:
         """A mask [N] of the ids that have no value."""
@@ -31,16 +36,15 @@ class Feature:
 
     def blank(self, size: int) -> "Feature":
         """Returns a feature of this kind with `size` missing values."""
-        filler = "" if self.values.dtype == object else np.nan
-        shape = (size, *self.values.shape[1:])
-        return Feature(self.kind, np.full(shape, filler, dtype=self.values.dtype))
+        return self.take(np.full(size, -1))
 
     def take(self, positions: np.ndarray) -> "Feature":
         """Returns the values at `positions`, where -1 gives a missing value."""
-        taken = self.blank(len(positions))
+        filler = "" if self.values.dtype == object else np.nan
+        values = np.full((len(positions), *self.values.shape[1:]), filler, self.values.dtype)
         known = positions >= 0
-        taken.values[known] = self.values[positions[known]]
-        return taken
+        values[known] = self.values[positions[known]]
+        return Feature(self.kind, values)
 
     def updated(self, other: "Feature") -> "Feature":
         """Returns the values of `other`, with these in place of its missing ones."""

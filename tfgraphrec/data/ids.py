@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfgraphrec.data.rows import read_only
 from tfgraphrec.errors import DataError
 
 # From here on, neighbouring integers share one float64.
@@ -33,15 +34,13 @@ class Ids:
     values: np.ndarray
 
     def __init__(self, ids: Any = ()) -> None:
-        self.values = _sorted(_required(ids))
-        self.values.flags.writeable = False
+        self.values = read_only(_sorted(_required(ids)))
 
     @classmethod
     def in_order(cls, values: np.ndarray) -> "Ids":
         """Returns the vocabulary in which the distinct ids `values` keep their positions."""
         ids = object.__new__(cls)
-        ids.values = _narrowed(values).view()
-        ids.values.flags.writeable = False
+        ids.values = read_only(_narrowed(values))
         return ids
 
     def __len__(self) -> int:
@@ -116,7 +115,7 @@ def why_not_an_id(value: Any) -> str:
     """Explains why `factorize` refused a value, with the remedy."""
     if pd.isna(value) or value in ("", b""):
         return "the id is missing. Fill it in or remove the row."
-    if isinstance(value, float | np.floating) and value.is_integer():
+    if isinstance(value, float | np.floating) and float(value).is_integer():
         return f"{value} is a float that has lost digits. Read the ids as text or as integers."
     return f"{value} is not an id. Ids are strings or integers."
 
@@ -127,6 +126,8 @@ def integers_if_exact(values: np.ndarray) -> np.ndarray:
         return values
     keys = pa.array(_keys(values), pa.large_string())
     try:
+        # A cast that fails is slow, and most that would are found out by their first id.
+        keys[:1].cast(pa.int64())
         numbers = keys.cast(pa.int64())
     except pa.ArrowInvalid:
         return values
@@ -151,7 +152,7 @@ def _as_id(value: Any) -> int | str:
     if isinstance(value, str | uuid.UUID):
         return str(value)
     if isinstance(value, float | np.floating):
-        return int(value) if value.is_integer() and abs(value) < _EXACT_FLOATS else ""
+        return int(value) if abs(float(value)) < _EXACT_FLOATS and value == int(value) else ""
     return int(value) if pd.api.types.is_integer(value) else ""
 
 

@@ -27,10 +27,7 @@ class Rows:
 
     def __post_init__(self) -> None:
         for name, dtype in _TYPES.items():
-            # The parts of a split share arrays, so none of them may write.
-            array = np.asarray(getattr(self, name), dtype=dtype).view()
-            array.flags.writeable = False
-            object.__setattr__(self, name, array)
+            object.__setattr__(self, name, read_only(np.asarray(getattr(self, name), dtype)))
         if len({len(array) for array in self.arrays().values()}) > 1:
             raise ValueError("The arrays of Rows must have one length.")
 
@@ -53,6 +50,13 @@ class Rows:
     def pairs(self) -> np.ndarray:
         """Returns one int64 for each row, equal where both user and item are."""
         return (self.user.astype(np.int64) << 32) | self.item
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Returns a view that cannot be written to, since the parts of a split share their arrays."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def latest_per_pair(rows: Rows, time: np.ndarray | None = None) -> Rows:
@@ -80,4 +84,4 @@ def distinct_links(links: np.ndarray) -> np.ndarray:
     """Returns int32 [n, 2] links, sorted, without repeats and without self-links."""
     links = links[links[:, 0] != links[:, 1]].astype(np.int64)
     pairs = np.sort(pd.unique((links[:, 0] << 32) | links[:, 1]))
-    return np.stack([pairs >> 32, pairs & 0xFFFFFFFF], axis=1).astype(np.int32)
+    return read_only(np.stack([pairs >> 32, pairs & 0xFFFFFFFF], axis=1).astype(np.int32))

@@ -117,7 +117,7 @@ def _remarks(notes: dict[str, Any]) -> list[str]:
     remarks = [f"{label}: {notes[key]:,}" for key, label in _COUNTS.items() if notes.get(key)]
     if notes.get("header") is False:
         remarks.append("no header")
-    if notes.get("encoding", "utf_8") != "utf_8":
+    if notes.get("encoding", "utf-8") not in ("ascii", "utf-8", "utf-8-sig"):
         remarks.append(f"encoding: {notes['encoding']}")
     if "sheet" in notes:
         remarks.append(f"sheet: {notes['sheet']}")

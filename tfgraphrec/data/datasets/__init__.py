@@ -1,37 +1,32 @@
-"""Public data sets, ready for a model."""
+"""Public data sets, ready for a model.
 
-import os
+Most of them are for research only. Their terms and citations are in docs/data.md.
+"""
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from tfgraphrec.data.data import Data
-from tfgraphrec.data.datasets import readers as r
+from tfgraphrec.data.datasets.catalogue import CATALOGUE
+from tfgraphrec.data.datasets.fetching import find_folder
+from tfgraphrec.data.datasets.readers import Tables
 from tfgraphrec.data.sample import sample_shop
+from tfgraphrec.errors import DataError
 
-READERS = {
-    "ml-100k": r.movielens_100k,
-    "ml-1m": r.movielens_1m,
-    "ml-latest-small": r.movielens_latest,
-    "flixster": r.monti,
-    "douban": r.monti,
-    "yahoo_music": r.monti,
-    "ciao": r.trust_network,
-    "epinions": r.trust_network,
-    "filmtrust": r.filmtrust,
-    "hetrec2011-lastfm-2k": r.lastfm,
-    "book-crossing": r.book_crossing,
-    "gmcf-ml-1m": r.gmcf,
-    "gmcf-book-crossing": r.gmcf,
-    "citeulike-t": r.citeulike_t,
-    "citeulike-a": r.citeulike_a,
-    "gowalla": r.gowalla,
-}
+__all__ = ["NAMES", "Dataset", "load"]
+
+NAMES = ("sample", *CATALOGUE)
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """All rows of a data set and, if it has a published split, its two parts."""
+    """A data set, with columns named user, item, rating or label, and time.
+
+    Attributes:
+        data: All of its rows.
+        train: The training part of its published split, or None if it has none.
+        test: The test part. Both parts have the ids, features and levels of `data`.
+    """
 
     data: Data
     train: Data | None = None
@@ -39,15 +34,34 @@ class Dataset:
 
 
 def load(name: str, *, features: Mapping[str, str] | None = None) -> Dataset:
-    """Loads a public data set, or the generated "sample"."""
+    """Loads a data set from `$TFGRAPHREC_DATA/<name>` or, if that is absent, downloads it once.
+
+    Args:
+        name: One of `NAMES`. "sample" is generated, and needs neither files nor a network.
+        features: Kinds to use in place of the usual ones, such as `{"title": "ignore"}`.
+
+    Example:
+        >>> len(load("sample").data.user_ids)
+        600
+    """
+    if name not in NAMES:
+        raise DataError(f"There is no data set {name!r}. Choose from {', '.join(NAMES)}.")
     if name == "sample":
         return Dataset(sample_shop().data(features=features))
-    tables = READERS[name](Path(os.environ["TFGRAPHREC_DATA"]) / name)
+    entry = CATALOGUE[name]
+    folder = find_folder(name, entry)
+    try:
+        tables = entry.read(folder)
+    except (OSError, EOFError, ValueError, LookupError, AttributeError, MatReadError) as error:
+        raise DataError(
+            f"The files in {folder} are not those of {name} ({error!r}). "
+            f"Get them again from {entry.home}."
+        ) from error
+    return _assemble(tables, features or {})
+
+
+def _assemble(tables: Tables, features: Mapping[str, str]) -> Dataset:
     rows = tables.interactions
-    described = {
-        column for table in (tables.users, tables.items) if table is not None for column in table
-    }
-    kinds = {column: kind for column, kind in tables.kinds.items() if column in described}
     data = Data(
         rows,
         rating="rating" if "rating" in rows else None,
@@ -56,7 +70,7 @@ def load(name: str, *, features: Mapping[str, str] | None = None) -> Dataset:
         users=tables.users,
         items=tables.items,
         social=tables.social,
-        features={**kinds, **(features or {})},
+        features={**tables.kinds, **features},
     )
     if tables.held_out is None:
         return Dataset(data)

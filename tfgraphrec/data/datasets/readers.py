@@ -92,7 +92,8 @@ def monti(folder: Path) -> Tables:
 
     users = side("user", ratings.shape[0], graphs.get("W_users"))
     items = side("item", ratings.shape[1], graphs.get("W_movies", graphs.get("W_tracks")))
-    kinds = {"identity": "category", "neighbours": "tags"}
+    both = {"identity": "category", "neighbours": "tags"}
+    kinds = {name: kind for name, kind in both.items() if name in users or name in items}
     return _published(*parts, users=users, items=items, kinds=kinds)
 
 
@@ -131,6 +132,7 @@ def book_crossing(folder: Path) -> Tables:
         folder / "BX-Book-Ratings.csv.gz",
         sep=";",
         encoding="latin-1",
+        escapechar="\\",
         dtype={"ISBN": str},
         keep_default_na=False,
     )

@@ -1,6 +1,7 @@
 """The tables that describe users and items."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -19,6 +20,9 @@ from tfgraphrec.data.reading.numbers import GAP, finite_float32, read_numbers
 from tfgraphrec.data.reading.table import Column, Source, Table, as_text, fold, listing, quote
 
 _LISTED = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"][^,]*)""")
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt|итого|合計|合计|总计):?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -90,22 +94,33 @@ def open_attributes(
 
     repeats = pd.Index(positions).duplicated()
     column.refuse(repeats, repeated)
+    if table.spelt and len(table):
+        last = column.cells.iloc[-1]
+        if _TOTAL.fullmatch(last) and known.positions([last])[0] < 0:
+            raise column.error(f"{quote(last)} starts a row of totals. Remove it.", len(table) - 1)
     return Attributes(table, column, Ids.in_order(ids.values[positions]))
 
 
 def read_feature(column: Column, kind: Kind, width: int | None = None) -> Feature:
     """Reads a column as a feature. `width` is the length that vectors must have."""
     if kind == "number":
-        remedy = f"Correct it, or give the column another kind: features={{{column.name!r}: 'category'}}."
+        option = f"features={{{column.name!r}: 'category'}}"
+        remedy = f"Correct it, or give the column another kind, as in {option}."
         return Feature(kind, finite_float32(read_numbers(column, remedy)))
     if kind == "vector":
         return Feature(kind, _read_vectors(column, width))
     if kind == "tags":
-        return Feature(kind, np.array([_join_tags(cell) for cell in column.cells], dtype=object))
-    distinct = column.distinct()
-    # The line ends inside a cell depend on the system that saved the file.
-    texts = distinct.texts.str.replace(r"\r\n?", "\n", regex=True)
-    return Feature(kind, texts.to_numpy(dtype=object)[distinct.codes])
+        texts = [_join_tags(cell) for cell in column.cells]
+    else:
+        distinct = column.distinct()
+        texts = distinct.texts.to_numpy(dtype=object)[distinct.codes].tolist()
+    return Feature(kind, np.array([_tidy(text) for text in texts], dtype=object))
+
+
+def _tidy(text: str) -> str:
+    """Evens out what depends on the system that saved a text: accents, spaces and line ends."""
+    text = unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _join_tags(cell: Any) -> str:

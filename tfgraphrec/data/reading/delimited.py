@@ -1,12 +1,15 @@
 """Delimited text, split into cells that are all still text."""
 
+import codecs
 import csv
 import io
 import itertools
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
-import charset_normalizer
+import chardet
 import clevercsv
 import numpy as np
 import pyarrow as pa
@@ -18,11 +21,38 @@ from tfgraphrec.errors import DataError
 MAX_COLUMNS = 10_000
 MAX_ROW_BYTES = 2**20
 
-# Given every code page, the library mistakes short Western tables for Baltic ones.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "gb18030", "cp949", "cp1251"]
+# A few accented letters fit many code pages, so only those in wide use compete.
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1252", "cp1251", "cp932", "gb18030", "cp949"),
+]
 # Parsers take one character, so MovieLens's "::" goes by ASCII's unit separator.
 _COLONS = "\x1f"
 _SEPARATORS = [",", ";", "\t", "|", " ", _COLONS]
+_SNIFFED_BYTES = 2**15
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How cells are set apart. Quotes are always double ones."""
+
+    separator: str
+    escape: str | None
+
+    @property
+    def shown(self) -> str:
+        """The separator as the file has it."""
+        return self.separator.replace(_COLONS, "::")
+
+    def reader(self, lines: Iterable[str], *, strict: bool = False) -> Any:
+        """Returns a `csv.reader`, for the few rows that Arrow does not split."""
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            escapechar=self.escape,
+            skipinitialspace=True,
+            strict=strict,
+        )
 
 
 def read_delimited(
@@ -30,15 +60,19 @@ def read_delimited(
 ) -> tuple[pa.Table, Layout, dict[str, Any]]:
     """Returns the cells from the table's first row on, its layout, and how it was read."""
     content, encoding = _as_utf8(raw, encoding)
-    separator = _separator(content)
-    if separator == _COLONS:
+    dialect = _sniff(content)
+    if dialect.separator == _COLONS:
         content = content.replace(b"::", _COLONS.encode())
-    elif separator == " ":
+    elif dialect.separator == " ":
         content = _without_padding(content)
+    if dialect.separator != " " and b'"' in content:
+        # Arrow would take the quotes of `a, "b"` for a part of the cell.
+        mark = dialect.separator.encode()
+        if mark + b' "' in content:
+            content = re.sub(rb'("[^"]*")|(' + re.escape(mark) + rb') +(?=")', rb"\1\2", content)
 
-    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
-    sample = list(itertools.islice(lines, 20 * HEAD_ROWS))
-    reader = csv.reader(sample, delimiter=separator, skipinitialspace=True)
+    sample = list(itertools.islice(_lines(content), 20 * HEAD_ROWS))
+    reader = dialect.reader(sample)
     head, ends = [], [0]
     for row in itertools.islice(reader, HEAD_ROWS):
         head.append([cell.strip() for cell in row])
@@ -48,41 +82,56 @@ def read_delimited(
     width = len(head[layout.start])
     if width > MAX_COLUMNS:
         raise DataError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
-    cells = _split(content[above:], separator, max(width, 1), first_row=layout.start + 1)
-    return cells, layout, {"encoding": encoding, "separator": separator.replace(_COLONS, "::")}
+    cells = _split(content[above:], dialect, max(width, 1), layout.start + 1)
+    return cells, layout, {"encoding": encoding, "separator": dialect.shown}
+
+
+def _lines(content: bytes) -> Iterable[str]:
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
 
 
 def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
     remedy = "Save it as UTF-8, or name its encoding with encoding=."
-    if encoding is None:
-        match = charset_normalizer.from_bytes(
-            raw, threshold=1.0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-        ).best()
-        if match is None:
-            raise DataError(f"it is not text in a common encoding. {remedy}")
-        text, encoding = str(match), match.encoding
-    else:
-        try:
-            text = raw.decode(encoding)
-        except LookupError:
-            raise DataError(f"there is no encoding {encoding!r}. Try 'utf-8'.") from None
-        except UnicodeDecodeError as error:
-            row = raw.count(b"\n", 0, error.start) + 1
-            raise DataError(f"row {row} is not {encoding} text. {remedy}") from None
-    if "\0" in text:
-        raise DataError(f"it holds zero bytes, which no text table does. {remedy}")
-    if not text or text.isspace() or text == "\ufeff":
+    if not raw.removeprefix(codecs.BOM_UTF8):
         raise DataError("the file is empty.")
-    return text.removeprefix("\ufeff").encode(), encoding
+    # The first accent may come in the last row. Plain ASCII needs no second look, and no copy.
+    plain = raw.isascii()
+    examined = _SNIFFED_BYTES if plain else len(raw)
+    encoding = (
+        encoding
+        or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=examined)["encoding"]
+    )
+    if encoding is None:
+        raise DataError(f"it is not text, or it holds zero bytes. {remedy}")
+    try:
+        if not (plain and encoding == "utf-8"):
+            raw = raw.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError:
+        raise DataError(f"there is no encoding {encoding!r}. Try 'utf-8'.") from None
+    except UnicodeDecodeError as error:
+        row = raw.count(b"\n", 0, error.start) + 1
+        raise DataError(f"row {row} is not {encoding} text. {remedy}") from None
+    if (zero := raw.find(b"\0")) >= 0:
+        row = raw.count(b"\n", 0, zero) + 1
+        raise DataError(f"row {row} holds a zero byte. Remove it, or save the file again as CSV.")
+    if not raw or raw.isspace():
+        raise DataError("the file is empty.")
+    return raw, encoding.lower()
 
 
-def _separator(content: bytes) -> str:
-    lines = content[:MAX_ROW_BYTES].decode(errors="ignore").splitlines()[:HEAD_ROWS]
-    sample = "\n".join(line for line in lines if line.strip()).replace("::", _COLONS)
-    dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
-    if dialect is None:
+def _sniff(content: bytes) -> Dialect:
+    lines = content[:_SNIFFED_BYTES].splitlines()
+    if len(content) > _SNIFFED_BYTES and len(lines) > 1:
+        lines.pop()
+    lines = [line for line in lines if line.strip()][:HEAD_ROWS]
+    # Databases escape quotes with a backslash, and the first such row may come late.
+    if b"\\" in content and (at := content.find(b'\\"')) >= 0:
+        lines += content[content.rfind(b"\n", 0, at) + 1 : at + _SNIFFED_BYTES].splitlines()[:1]
+    sample = b"\n".join(lines).decode(errors="ignore").replace("::", _COLONS)
+    found = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
+    if found is None:
         raise DataError("its separator is unclear. Save it as CSV with commas.")
-    return dialect.delimiter or ","
+    return Dialect(found.delimiter or ",", "\\" if found.escapechar == "\\" else None)
 
 
 def _without_padding(content: bytes) -> bytes:
@@ -92,8 +141,26 @@ def _without_padding(content: bytes) -> bytes:
     return re.sub(rb'(?m)("[^"\n]*")|^ +|( ) +', rb"\1\2", content)
 
 
-def _split(content: bytes, separator: str, width: int, first_row: int) -> pa.Table:
+def _split(content: bytes, dialect: Dialect, width: int, first_row: int) -> pa.Table:
     """Returns one row of `width` cells for each row of the text, empty ones included."""
+    quoted = b'"' in content
+    cells, uneven = _parse(content, dialect, width, quoted)
+    count = len(cells) + len(uneven)
+    if quoted and count < content.count(b"\n") + (not content.endswith(b"\n")):
+        _check_quotes(content, dialect, first_row)
+    if not uneven:
+        return cells
+
+    rows = [_evened(text, dialect, width, first_row + at) for at, text in uneven.items()]
+    evened = pa.table(list(map(list, zip(*rows, strict=True))), schema=cells.schema)
+    places = np.concatenate([np.delete(np.arange(count), list(uneven)), list(uneven)])
+    return pa.concat_tables([cells, evened]).take(np.argsort(places))
+
+
+def _parse(
+    content: bytes, dialect: Dialect, width: int, quoted: bool
+) -> tuple[pa.Table, dict[int, str]]:
+    """Returns the rows that have `width` cells and, by their place, the text of the others."""
     names = [str(place) for place in range(width)]
     uneven: dict[int, str] = {}
 
@@ -101,49 +168,47 @@ def _split(content: bytes, separator: str, width: int, first_row: int) -> pa.Tab
         uneven[row.number - 1] = row.text
         return "skip"
 
-    cells = pyarrow.csv.read_csv(
-        pa.BufferReader(content),
-        # Arrow numbers the rows only on one thread.
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=MAX_ROW_BYTES),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
-        ),
-    )
-    count = len(cells) + len(uneven)
-    if b'"' in content and count < content.count(b"\n") + (not content.endswith(b"\n")):
-        _check_quotes(content, separator, first_row)
-    if not uneven:
-        return cells
+    def parse(*, threads: bool) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=threads, block_size=MAX_ROW_BYTES
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.separator,
+                escape_char=dialect.escape or False,
+                newlines_in_values=quoted,
+                ignore_empty_lines=False,
+                invalid_row_handler=None if threads else set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            ),
+        )
 
-    rows = [_evened(text, separator, width, first_row + at) for at, text in uneven.items()]
-    evened = pa.table(list(map(list, zip(*rows, strict=True))), schema=cells.schema)
-    places = np.concatenate([np.delete(np.arange(count), list(uneven)), list(uneven)])
-    return pa.concat_tables([cells, evened]).take(np.argsort(places))
+    try:
+        return parse(threads=True), uneven
+    except pa.ArrowInvalid:
+        # Only on one thread does Arrow tell the number of an uneven row.
+        return parse(threads=False), uneven
 
 
-def _evened(text: str, separator: str, width: int, row: int) -> list[str]:
+def _evened(text: str, dialect: Dialect, width: int, row: int) -> list[str]:
     """Returns `width` cells: spreadsheets and people add or leave out empty ones at the end."""
-    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+    cells: list[str] = next(dialect.reader([text]), [])
     if any(cell.strip() for cell in cells[width:]):
         raise DataError(
             f"row {row} has {len(cells)} cells, but the table has {width} columns. "
-            f"Put quotes around cells that contain {separator.replace(_COLONS, '::')!r}."
+            f"Put quotes around cells that contain {dialect.shown!r}."
         )
     return cells[:width] + [""] * (width - len(cells))
 
 
-def _check_quotes(content: bytes, separator: str, first_row: int) -> None:
+def _check_quotes(content: bytes, dialect: Dialect, first_row: int) -> None:
     """Refuses a stray quote, which would make one cell of the rows below it."""
-    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
     row = first_row
     try:
-        for _ in csv.reader(lines, delimiter=separator, strict=True):
+        for _ in dialect.reader(_lines(content), strict=True):
             row += 1
     except csv.Error:
         raise DataError(

@@ -117,15 +117,23 @@ _OPENERS: dict[str, Callable[[Path, str], Any]] = {
 
 
 def _read_bytes(path: Path) -> bytes:
-    """Reads in blocks, so that a packed file past a limit is refused before it is unpacked."""
+    unpack = _OPENERS.get(path.suffix.lower())
+    if unpack is None:
+        return _check_row_length(path.read_bytes())
+    # Going by blocks refuses a file past a limit before all of it is unpacked.
     blocks, size = [], 0
-    with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+    with unpack(path, "rb") as file:
         while block := file.read(MAX_ROW_BYTES):
-            if len(block) == MAX_ROW_BYTES and b"\n" not in block and b"\r" not in block:
-                raise DataError("a row is longer than the limit of 1 MiB. Is this a table?")
-            blocks.append(block)
+            blocks.append(_check_row_length(block))
             _check_size(size := size + len(block))
     return b"".join(blocks)
+
+
+def _check_row_length(content: bytes) -> bytes:
+    for end in range(MAX_ROW_BYTES, len(content) + 1, MAX_ROW_BYTES):
+        if all(content.find(mark, end - MAX_ROW_BYTES, end) < 0 for mark in (b"\n", b"\r")):
+            raise DataError("a row is longer than the limit of 1 MiB. Is this a table?")
+    return content
 
 
 def _read_workbook(path: Path, locate: Locator) -> tuple[pa.Table, Layout, dict[str, Any]]:
@@ -150,15 +158,18 @@ def _read_workbook(path: Path, locate: Locator) -> tuple[pa.Table, Layout, dict[
 
 def _from_cells(name: str, cells: pa.Table, layout: Layout, notes: dict[str, Any]) -> Table:
     """Trims the cells, takes the header off, and leaves out empty rows and repeated headers."""
-    columns = [pc.utf8_trim_whitespace(column) for column in cells.columns]
+    columns = [_trimmed(column) for column in cells.columns]
     names = [column[0].as_py() if layout.headed else "" for column in columns]
     empty = _rows_equal(columns, [""] * len(columns))
-    headers = _rows_equal(columns, names) & ~empty
+    # A table copied from a chat or a README ends with its code fence.
+    last = len(empty) - 1 - int(np.argmin(empty[::-1]))
+    empty[last] |= columns[0][last].as_py() == "```"
+    repeated = np.append(False, _rows_equal([column[1:] for column in columns], names)) & ~empty
     notes |= {
         "header": layout.headed,
         "title_rows": layout.start,
         "empty_rows": int(empty.sum()),
-        "repeated_headers": int(headers[1:].sum()),
+        "repeated_headers": int(repeated.sum()),
     }
     if layout.headed:
         # A table need not start in column A.
@@ -172,14 +183,22 @@ def _from_cells(name: str, cells: pa.Table, layout: Layout, notes: dict[str, Any
         names = cells.column_names
     frame = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, columns))))
     frame = frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(len(frame)) + layout.start + 1)
-    skipped = empty | headers
+    skipped = empty | repeated
+    skipped[0] |= layout.headed
     frame = frame[~skipped] if skipped[1:].any() else frame.iloc[int(skipped[0]) :]
     return Table(name, frame, spelt=True, headed=layout.headed, notes=notes)
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    # Trimming copies the column. As signed bytes, white space of any kind is at most a space.
+    contents = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in column.chunks)
+    spaced = any(content.min(initial=127) <= ord(" ") for content in contents)
+    return pc.utf8_trim_whitespace(column) if spaced else column
 
 
 def _rows_equal(columns: list[pa.ChunkedArray], row: list[str]) -> np.ndarray:
     same = np.ones(len(columns[0]), dtype=bool)
     for column, cell in zip(columns, row, strict=True):
         if same.any():
-            same &= pc.equal(column, cell).to_numpy()
+            same &= pc.equal(column, pa.scalar(cell, column.type)).to_numpy()
     return same

@@ -1,9 +1,9 @@
 """Columns of ids."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
-import pandas as pd
 
 from tfgraphrec.data.ids import Ids, factorize, integers_if_exact, why_not_an_id
 from tfgraphrec.data.reading.table import Column, Distinct
@@ -19,26 +19,50 @@ class IdColumn:
 
     def positions_in(self, ids: Ids) -> np.ndarray:
         """Returns each row's position among `ids`."""
-        return ids.positions(self.distinct)[self.codes]
+        return ids.positions(self.distinct).take(self.codes)
 
 
 def read_ids(column: Column, known: Ids | None = None) -> IdColumn:
     """Reads ids, of which none may be missing. Those spelt as in `known` are left alone."""
+    if column.table.spelt:
+        return _read_spelt(column.distinct(), known)
     try:
         codes, distinct = factorize(column.cells)
     except DataError as error:
         raise column.error(str(error)) from None
     column.refuse(codes < 0, why_not_an_id)
-    if not column.table.spelt or not len(distinct):
-        return IdColumn(codes, distinct)
+    return IdColumn(codes, distinct)
 
-    spellings = Distinct(column, codes, pd.Series(distinct, dtype="string[pyarrow]"))
-    spellings.refuse(
-        spellings.matches(r"\d[.,]\d+E\+\d\d"),
-        "is a long id that a spreadsheet has rounded. Export the column again as text.",
-    )
+
+def _read_spelt(spellings: Distinct, known: Ids | None) -> IdColumn:
+    if (missing := spellings.matches("")).any():
+        spellings.column.refuse(missing[spellings.codes], why_not_an_id)
+    distinct = integers_if_exact(spellings.texts.to_numpy(dtype=object))
+    if distinct.dtype == object and (known is None or (known.positions(distinct) < 0).any()):
+        distinct = _without_number_format(spellings, distinct)
+    return IdColumn(spellings.codes, distinct)
+
+
+def _without_number_format(spellings: Distinct, distinct: np.ndarray) -> np.ndarray:
+    """Restores integer ids that a program wrote as floats, and refuses those it has damaged."""
     # One gap makes pandas write a column of integers as 1.0, 2.0 and so on.
-    floats = spellings.matches(r"-?\d+\.0").all()
-    if floats and (known is None or (known.positions(distinct) < 0).all()):
-        distinct = np.array([text[:-2] for text in distinct], dtype=object)
-    return IdColumn(codes, integers_if_exact(distinct))
+    floats = spellings.matches(r"-?\d{1,18}\.0+")
+    scientific = spellings.matches(r"\d\.\d{1,30}e\+[01]\d")
+    if (floats | scientific).all():
+        numbers = [Decimal(text) for text in distinct]
+        # In 1.23E+05 the last digits are gone, though the number is whole.
+        if all(n == int(n) and int(n.as_tuple().exponent) <= 0 for n in numbers):
+            return integers_if_exact(np.array([str(int(n)) for n in numbers], dtype=object))
+    spellings.refuse(
+        spellings.matches(r"\d[.,]\d+e\+\d\d"),
+        "is an id that a spreadsheet has rounded. Export the column again as text.",
+    )
+    marks = ",\u00a0\u202f" + ("." if spellings.column.table.notes.get("separator") == ";" else "")
+    grouped = spellings.matches(rf"[1-9]\d{{0,2}}([{marks}]\d{{3}})+")
+    if (grouped | spellings.matches(r"\d{1,3}")).all():
+        spellings.refuse(
+            grouped,
+            "is an id with a thousands separator, so other tables would not match it. "
+            "Export the column again as text.",
+        )
+    return distinct

@@ -1,6 +1,7 @@
 """The table of who rated, clicked or bought what."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -123,12 +124,20 @@ def _read(
     for role, column in found.items():
         if roles.setdefault(column.place, role) != role:
             raise column.error(f"it is both {roles[column.place]}= and {role}=. Change one.")
-    user, item = read_ids(found["user"], user_ids), read_ids(found["item"], item_ids)
+    # Arrow does the work without the interpreter's lock, so the columns can go side by side.
+    with ThreadPoolExecutor() as pool:
+        user = pool.submit(read_ids, found["user"], user_ids)
+        item = pool.submit(read_ids, found["item"], item_ids)
+        value = pool.submit(_read_values, found, len(table))
+        time = pool.submit(_read_times, found, len(table))
+    return Interactions(table, user.result(), item.result(), value.result(), time.result())
+
+
+def _read_values(found: dict[str, Column], rows: int) -> np.ndarray:
     if "rating" in found:
-        value = read_ratings(found["rating"])
-    elif "label" in found:
-        value = read_labels(found["label"])
-    else:
-        value = np.ones(len(table), dtype=np.float32)
-    time = read_times(found["time"]) if "time" in found else np.zeros(len(table), dtype=np.int64)
-    return Interactions(table, user, item, value, time)
+        return read_ratings(found["rating"])
+    return read_labels(found["label"]) if "label" in found else np.ones(rows, dtype=np.float32)
+
+
+def _read_times(found: dict[str, Column], rows: int) -> np.ndarray:
+    return read_times(found["time"]) if "time" in found else np.zeros(rows, dtype=np.int64)

@@ -30,10 +30,11 @@ def by_names(names: Sequence[str]) -> Locator:
     wanted = {fold(name) for name in names}
 
     def locate(head: Head) -> Layout:
+        starts = [start for start, row in enumerate(head) if wanted <= set(map(fold, row))]
+        if starts:
+            # A lone cell with the name of the id column is a title if a wider row has it too.
+            return Layout(next((s for s in starts if _could_start(head[s])), starts[0]), True)
         top = _below_titles(head)
-        for start in range(top, len(head)):
-            if wanted <= {fold(cell) for cell in head[start]}:
-                return Layout(start, headed=True)
         return Layout(top, headed=not _holds_data(head[top:]))
 
     return locate
@@ -48,14 +49,14 @@ def by_position(is_known: Callable[[str], bool] | None = None) -> Locator:
     """
 
     def locate(head: Head) -> Layout:
-        top = _below_titles(head)
+        top = _below_titles(head, is_known)
         rows = head[top:]
         if not rows or _holds_data(rows):
             return Layout(top, headed=False)
         if is_known is not None:
             return Layout(top, headed=not any(map(is_known, rows[0][:2])))
         named = any(fold(cell) in ("user", "userid", "item", "itemid") for cell in rows[0])
-        return Layout(top, headed=named or _words_above_numbers(rows))
+        return Layout(top, headed=named or _words_above_numbers(rows) > 0)
 
     return locate
 
@@ -64,29 +65,49 @@ def _filled(row: Sequence[str]) -> list[str]:
     return [cell for cell in row if cell]
 
 
-def _below_titles(head: Head) -> int:
-    """Returns the first row that is neither empty, a comment nor a lone cell of words."""
-    for start, row in enumerate(head):
-        cells = _filled(row)
-        if cells and cells[0].startswith("# "):
-            continue
-        if len(cells) > 1 or (cells and _NUMBER.fullmatch(cells[0])):
-            return start
-    return next((start for start, row in enumerate(head) if any(row)), 0)
+def _below_titles(head: Head, is_known: Callable[[str], bool] | None = None) -> int:
+    """Returns the first row that is not empty, a comment, a lone cell of words or a preamble."""
+    starts = [start for start, row in enumerate(head) if _could_start(row)]
+    if not starts:
+        return next((start for start, row in enumerate(head) if any(row)), 0)
+    # Details of an export, such as "Exported,2024-01-31", stand above an empty row.
+    gap = next((at for at in range(starts[0], len(head)) if not any(head[at])), len(head))
+    below = next((start for start in starts if start > gap), None)
+    above = head[starts[0] : gap]
+    if below is None or any(_NUMBER.fullmatch(row[0]) for row in above):
+        return starts[0]
+    if is_known is not None:
+        unlike = not any(is_known(cell) for row in above for cell in row[:2])
+        return below if unlike and not any(map(is_known, head[below][:2])) else starts[0]
+    narrower = all(len(_filled(row)) < len(_filled(head[below])) for row in above)
+    numeric = _NUMBER.fullmatch(head[below][0]) or _words_above_numbers(head[below:])
+    return below if narrower and numeric else starts[0]
+
+
+def _could_start(row: Sequence[str]) -> bool:
+    cells = _filled(row)
+    if not cells:
+        return False
+    return not cells[0].startswith("# ") and (len(cells) > 1 or bool(_NUMBER.fullmatch(cells[0])))
 
 
 def _holds_data(rows: Head) -> bool:
     """Tells whether the first row has a number, or a value that its column repeats."""
-    return bool(rows) and any(
-        _NUMBER.fullmatch(cell) or any(cell in row[place : place + 1] for row in rows[1:])
+    if not rows or _words_above_numbers(rows) > 1:
+        return False
+    others = [row for row in rows[1:] if row != rows[0]]
+    return any(
+        _NUMBER.fullmatch(cell) or any(cell in row[place : place + 1] for row in others)
         for place, cell in enumerate(rows[0])
         if cell
     )
 
 
-def _words_above_numbers(rows: Head) -> bool:
+def _words_above_numbers(rows: Head) -> int:
+    """Counts the columns that have a word in the first row and only numbers below it."""
+    count = 0
     for place, name in enumerate(rows[0]):
-        below = _filled([row[place] for row in rows[1:] if place < len(row)])
-        if name and below and all(_NUMBER.fullmatch(cell) for cell in below):
-            return True
-    return False
+        below = {row[place] for row in rows[1:] if place < len(row)} - {"", name}
+        if name and below and not _NUMBER.fullmatch(name):
+            count += all(_NUMBER.fullmatch(cell) for cell in below)
+    return count

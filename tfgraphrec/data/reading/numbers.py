@@ -1,5 +1,7 @@
 """Numbers and labels, however a locale spells them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -75,19 +77,22 @@ def read_labels(column: Column) -> np.ndarray:
     ones = distinct.matches(_LABELS["1"])
     distinct.refuse(
         ~(ones | distinct.matches(_LABELS["0"])),
-        "is not a label. Write 1 or 0 (or true or false); for scores, use rating= in place of label=.",
+        "is not a label. Write 1 or 0, or true or false. For scores, use rating=.",
     )
     return ones.astype(np.float32)[distinct.codes]
 
 
 def finite_float32(numbers: np.ndarray) -> np.ndarray:
     """Returns float32 numbers, with NaN for those that it cannot hold, and no negative zero."""
-    fits = np.abs(numbers) <= np.finfo(np.float32).max
-    return np.where(fits, numbers + 0.0, np.nan).astype(np.float32)
+    with np.errstate(over="ignore"):
+        narrow = numbers.astype(np.float32)
+    narrow[np.isinf(narrow)] = np.nan
+    narrow += 0
+    return narrow
 
 
 def _bare(distinct: Distinct) -> Distinct:
-    """Takes off currency signs, and the spaces and apostrophes that group digits."""
+    """Takes off currency signs, a unit that all numbers share, and spaces that group digits."""
     texts: pd.Series = distinct.texts.str.normalize("NFKC").astype(distinct.texts.dtype)
     for pattern, replacement in [
         ("−", "-"),
@@ -96,4 +101,7 @@ def _bare(distinct: Distinct) -> Distinct:
         (r"[ '’](\d{3})\b", r"\1"),
     ]:
         texts = texts.str.replace(pattern, replacement, regex=True)
+    units = texts[texts.str.contains(r"\d")].str.replace(r"^[-+\d.,]+ ", " ", regex=True)
+    if units.nunique() == 1 and re.fullmatch(r" [^\d\s]+", unit := units.iloc[0]):
+        texts = texts.str.removesuffix(unit)
     return Distinct(distinct.column, distinct.codes, texts)

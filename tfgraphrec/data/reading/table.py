@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tfgraphrec.errors import DataError
 
@@ -63,6 +64,9 @@ class Table:
         """Returns the column at a position or with a name, however that is cased or spaced."""
         names = self.names
         if isinstance(key, int):
+            # In a DataFrame whose labels are integers, the caller means the label.
+            if key in (labels := list(self.frame.columns)):
+                return Column(self, labels.index(key))
             return Column(self, key) if key < len(names) else None
         places = [place for place, name in enumerate(names) if name == key]
         places = places or [place for place, name in enumerate(names) if fold(name) == fold(key)]
@@ -109,14 +113,19 @@ class Column:
 
     def distinct(self) -> "Distinct":
         """Returns the column as text, with each spelling once, which is far less to parse."""
+        if self.table.spelt:
+            coded = pa.table({"cells": self.cells})[0].dictionary_encode().combine_chunks()
+            return Distinct(
+                self,
+                coded.indices.to_numpy(),
+                pd.Series(pd.arrays.ArrowStringArray(coded.dictionary)),
+            )
         try:
             codes, found = pd.factorize(self.cells, use_na_sentinel=False)
         except (TypeError, NotImplementedError):
             raise self.error("the cells hold lists, where single values belong.") from None
-        texts = pd.Series(found)
-        if not self.table.spelt:
-            texts = pd.Series([as_text(value) for value in texts], dtype=object)
-        return Distinct(self, codes, texts.astype("string[pyarrow]").fillna(""))
+        texts = pd.Series([as_text(value) for value in found], dtype="string[pyarrow]")
+        return Distinct(self, codes, texts)
 
     def error(self, problem: str, row: int | None = None) -> DataError:
         """Returns an error about the column, or about its cell at position `row`."""
@@ -165,6 +174,6 @@ def as_text(value: Any) -> str:
         return value.decode(errors="replace").strip()
     if pd.isna(value) is True:
         return ""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 2**53:
+    if isinstance(value, float | np.floating) and abs(float(value)) < 2**53 and value == int(value):
         return str(int(value))
     return str(value)

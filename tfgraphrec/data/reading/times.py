@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.tseries.api import guess_datetime_format
 
 from tfgraphrec.data.reading.numbers import GAP, is_number, parse_numbers
 from tfgraphrec.data.reading.table import Column, Distinct
@@ -23,7 +24,10 @@ def read_times(column: Column) -> np.ndarray:
     cells = column.cells
     if cells.dtype.kind == "M":
         return _seconds(pd.to_datetime(cells, utc=True))
-    if cells.dtype.kind in "iuf":
+    if cells.dtype.kind == "i":
+        # A float would round nanoseconds into the second before.
+        return _from_numbers(column, cells.fillna(0).to_numpy(dtype=np.int64))
+    if cells.dtype.kind in "uf":
         return _from_numbers(column, cells.to_numpy(dtype=np.float64, na_value=np.nan))
     if column.table.spelt:
         # Nearly every time is distinct, so the spellings that programs write go straight to Arrow.
@@ -43,9 +47,10 @@ def read_times(column: Column) -> np.ndarray:
 
 
 def _from_numbers(column: Column, numbers: np.ndarray) -> np.ndarray:
-    column.refuse(np.abs(numbers) >= 2.0**63, f"is not a time. {_REMEDY}")
-    numbers = np.nan_to_num(numbers)
-    known = numbers[numbers != 0]
+    if numbers.dtype.kind == "f":
+        column.refuse(np.abs(numbers) >= 2.0**63, f"is not a time. {_REMEDY}")
+        numbers = np.nan_to_num(numbers)
+    known = numbers if numbers.all() else numbers[numbers != 0]
     if not len(known):
         return numbers.astype(np.int64)
     low, high = known.min(), known.max()
@@ -58,7 +63,8 @@ def _from_numbers(column: Column, numbers: np.ndarray) -> np.ndarray:
     if column.table.spelt and low > _SHEET_1970 and high < _SHEET_2100:
         return np.where(numbers == 0, 0, np.rint((numbers - _SHEET_1970) * 86_400)).astype(np.int64)
     # Each value shows its own unit, since logs that were joined may mix them.
-    while (finer := np.abs(numbers) >= _MOST_SECONDS).any():
+    while numbers.max() >= _MOST_SECONDS or numbers.min() <= -_MOST_SECONDS:
+        finer = (numbers >= _MOST_SECONDS) | (numbers <= -_MOST_SECONDS)
         numbers = np.where(finer, numbers // 1000, numbers)
     return numbers.astype(np.int64)
 
@@ -75,16 +81,25 @@ def _from_dates(distinct: Distinct, gap: np.ndarray) -> np.ndarray:
     texts = texts.str.replace(r" ?(UTC|GMT)([-+]\d)", r" \2", regex=True)
     dates = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
     seconds, rest = _seconds(dates), dates.isna().to_numpy() & ~gap
-    # A numeric date that is still unread has no such day, and must not be read the other way round.
+    # The lenient parser would rescue 2024-13-01 by swapping its day and month.
     days = texts[rest].str.extract(r"^(\d{4}-\d+-\d+)", expand=False)
     impossible = days.notna() & pd.to_datetime(days, format="%Y-%m-%d", errors="coerce").isna()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        dates = pd.to_datetime(texts[rest], format="mixed", utc=True, errors="coerce")
+        dates = _parse_spelt_out(texts[rest])
     seconds[rest] = _seconds(dates)
     rest[rest] = (dates.isna() | impossible).to_numpy(dtype=bool)
     distinct.refuse(rest, f"is not a time. {_REMEDY}")
     return seconds
+
+
+def _parse_spelt_out(texts: pd.Series) -> pd.Series:
+    """Parses times that are not ISO 8601, and one by one only those unlike the first."""
+    form = guess_datetime_format(texts.iloc[0]) if len(texts) else None
+    dates = pd.to_datetime(texts, format=form or "mixed", utc=True, errors="coerce")
+    unlike = texts.where(dates.isna(), "")
+    others = pd.to_datetime(unlike, format="mixed", utc=True, errors="coerce")
+    return dates.dt.as_unit("s").fillna(others.dt.as_unit("s"))
 
 
 def _year_first(distinct: Distinct) -> pd.Series:
