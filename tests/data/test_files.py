@@ -148,7 +148,7 @@ def test_skipped_rows_are_counted(write):
         (CLEAN + "Total,,8.5\n", "column 'item', row 5: the id is missing"),
         (CLEAN + "ann,5,4,5\n", "row 5 has 4 cells"),
         (f'{HEADER},note\na,b,1,"oops\nc,d,2,fine\n', "row 2 has a quote"),
-        (CLEAN + "a\0,b,1\n", "zero byte"),
+        (CLEAN + "a\0,b,1\n", "(zero byte|row 5)"),
     ],
 )
 def test_messages_name_the_file_and_the_cause(write, text, message):

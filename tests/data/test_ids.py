@@ -1,4 +1,5 @@
 import uuid
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,9 @@ def test_one_id_in_three_types():
     assert found.tolist() == [1, 1, 1, -1, -1, -1, -1, -1]
 
 
-@pytest.mark.parametrize("given", [[10, 9, -3, 100], ["100", "9", "10", "-3"], [9.0, 1e2, -3, 10]])
+@pytest.mark.parametrize(
+    "given", [[10, 9, -3, 100], ["100", "9", "10", "-3"], [9.0, 1e2, -3, Decimal(10)]]
+)
 def test_order_depends_on_neither_rows_nor_types(given):
     assert Ids(given).keys.tolist() == ["-3", "9", "10", "100"]
 
@@ -80,7 +83,9 @@ def test_ids_in_a_file(write, cells, expected):
     assert Data(path).interactions["user"].tolist() == expected
 
 
-@pytest.mark.parametrize(("cell", "cause"), [("1.23E+18", "rounded"), ('"1,009"', "thousands")])
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("1.23E+18", "rounded"), ('"1,009"', "thousands"), ("１２", "full-width")]
+)
 def test_ids_that_a_spreadsheet_damaged(write, cell, cause):
     with pytest.raises(DataError, match=f"row 3.*{cause}"):
         Data(write(f"user,item\n12,a\n{cell},a\n"))

@@ -1,6 +1,7 @@
 """The mapping between the caller's ids and positions in arrays."""
 
 import uuid
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -153,6 +154,9 @@ def _as_id(value: Any) -> int | str:
         return str(value)
     if isinstance(value, float | np.floating):
         return int(value) if abs(float(value)) < _EXACT_FLOATS and value == int(value) else ""
+    if isinstance(value, Decimal):
+        # Databases hand over their NUMERIC keys in this type.
+        return int(value) if value.is_finite() and value == int(value) else ""
     return int(value) if pd.api.types.is_integer(value) else ""
 
 

@@ -6,6 +6,8 @@ Most of them are for research only. Their terms and citations are in docs/data.m
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from scipy.io.matlab import MatReadError
+
 from tfgraphrec.data.data import Data
 from tfgraphrec.data.datasets.catalogue import CATALOGUE
 from tfgraphrec.data.datasets.fetching import find_folder

@@ -90,6 +90,10 @@ def _lines(content: bytes) -> Iterable[str]:
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
 
 
+def _count_lines(content: bytes) -> int:
+    return (content.count(b"\n") or content.count(b"\r")) + (not content.endswith((b"\n", b"\r")))
+
+
 def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
     remedy = "Save it as UTF-8, or name its encoding with encoding=."
     if not raw.removeprefix(codecs.BOM_UTF8):
@@ -146,7 +150,7 @@ def _split(content: bytes, dialect: Dialect, width: int, first_row: int) -> pa.T
     quoted = b'"' in content
     cells, uneven = _parse(content, dialect, width, quoted)
     count = len(cells) + len(uneven)
-    if quoted and count < content.count(b"\n") + (not content.endswith(b"\n")):
+    if quoted and count < _count_lines(content):
         _check_quotes(content, dialect, first_row)
     if not uneven:
         return cells

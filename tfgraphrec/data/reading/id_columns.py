@@ -57,6 +57,9 @@ def _without_number_format(spellings: Distinct, distinct: np.ndarray) -> np.ndar
         spellings.matches(r"\d[.,]\d+e\+\d\d"),
         "is an id that a spreadsheet has rounded. Export the column again as text.",
     )
+    wide = spellings.matches("[0-9０-９]*[０-９][0-9０-９]*")
+    if not wide.all() and (wide | spellings.matches("[0-9]+")).all():
+        spellings.refuse(wide, "has full-width digits, unlike the other ids. Type it with 0 to 9.")
     marks = ",\u00a0\u202f" + ("." if spellings.column.table.notes.get("separator") == ";" else "")
     grouped = spellings.matches(rf"[1-9]\d{{0,2}}([{marks}]\d{{3}})+")
     if (grouped | spellings.matches(r"\d{1,3}")).all():

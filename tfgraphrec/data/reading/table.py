@@ -113,7 +113,7 @@ class Column:
 
     def distinct(self) -> "Distinct":
         """Returns the column as text, with each spelling once, which is far less to parse."""
-        if self.table.spelt:
+        if self.table.spelt and len(self.table):
             coded = pa.table({"cells": self.cells})[0].dictionary_encode().combine_chunks()
             return Distinct(
                 self,
