@@ -49,7 +49,10 @@ class Rows:
 
     def pairs(self) -> np.ndarray:
         """Returns one int64 for each row, equal where both user and item are."""
-        return (self.user.astype(np.int64) << 32) | self.item
+        pairs = self.user.astype(np.int64)
+        pairs <<= 32
+        pairs |= self.item
+        return pairs
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -106,7 +106,7 @@ def read_feature(column: Column, kind: Kind, width: int | None = None) -> Featur
     if kind == "number":
         option = f"features={{{column.name!r}: 'category'}}"
         remedy = f"Correct it, or give the column another kind, as in {option}."
-        return Feature(kind, finite_float32(read_numbers(column, remedy)))
+        return Feature(kind, read_numbers(column, remedy))
     if kind == "vector":
         return Feature(kind, _read_vectors(column, width))
     if kind == "tags":

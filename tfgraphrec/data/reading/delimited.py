@@ -65,7 +65,9 @@ def read_delimited(
         content = content.replace(b"::", _COLONS.encode())
     elif dialect.separator == " ":
         content = _without_padding(content)
-    if dialect.separator != " " and b'"' in content:
+    if dialect.separator != " " and (
+        _has_quoted_rows(content) or b' "' in content[:_SNIFFED_BYTES]
+    ):
         # Arrow would take the quotes of `a, "b"` for a part of the cell.
         mark = dialect.separator.encode()
         if mark + b' "' in content:
@@ -88,6 +90,12 @@ def read_delimited(
 
 def _lines(content: bytes) -> Iterable[str]:
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
+
+
+def _has_quoted_rows(content: bytes) -> bool:
+    """Many programs quote only the header, which calls for none of the slower care."""
+    second_row = content.find(b"\n") + 1
+    return content.find(b'"', second_row) >= 0 or content.count(b'"', 0, second_row) % 2 == 1
 
 
 def _count_lines(content: bytes) -> int:
@@ -147,7 +155,7 @@ def _without_padding(content: bytes) -> bytes:
 
 def _split(content: bytes, dialect: Dialect, width: int, first_row: int) -> pa.Table:
     """Returns one row of `width` cells for each row of the text, empty ones included."""
-    quoted = b'"' in content
+    quoted = _has_quoted_rows(content)
     cells, uneven = _parse(content, dialect, width, quoted)
     count = len(cells) + len(uneven)
     if quoted and count < _count_lines(content):

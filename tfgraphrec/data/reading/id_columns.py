@@ -19,7 +19,7 @@ class IdColumn:
 
     def positions_in(self, ids: Ids) -> np.ndarray:
         """Returns each row's position among `ids`."""
-        return ids.positions(self.distinct).take(self.codes)
+        return ids.positions(self.distinct)[self.codes]
 
 
 def read_ids(column: Column, known: Ids | None = None) -> IdColumn:

@@ -19,11 +19,11 @@ _LABELS = {"1": r"true|yes|y|t|\+?1([.,]0*)?", "0": r"false|no|n|f|0([.,]0*)?"}
 
 
 def read_numbers(column: Column, remedy: str) -> np.ndarray:
-    """Returns a column as float64, with NaN for gaps. `remedy` ends the message about a word."""
+    """Returns a column as float32, with NaN for gaps. `remedy` ends the message about a word."""
     if column.cells.dtype.kind in "iufb":
-        return column.cells.to_numpy(dtype=np.float64, na_value=np.nan)
+        return finite_float32(column.cells.to_numpy(dtype=np.float64, na_value=np.nan))
     distinct = column.distinct()
-    return parse_numbers(distinct, remedy)[distinct.codes]
+    return finite_float32(parse_numbers(distinct, remedy))[distinct.codes]
 
 
 def is_number(distinct: Distinct) -> np.ndarray:
@@ -65,8 +65,7 @@ def parse_numbers(distinct: Distinct, remedy: str) -> np.ndarray:
 
 def read_ratings(column: Column) -> np.ndarray:
     """Returns float32 ratings, of which none is missing."""
-    numbers = read_numbers(column, "Write each rating as a number, such as 4 or 4.5.")
-    ratings = finite_float32(numbers)
+    ratings = read_numbers(column, "Write each rating as a number, such as 4 or 4.5.")
     column.refuse(np.isnan(ratings), "is not a rating. Fill in a number or remove the row.")
     return ratings
 

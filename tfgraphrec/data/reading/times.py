@@ -26,7 +26,7 @@ def read_times(column: Column) -> np.ndarray:
         return _seconds(pd.to_datetime(cells, utc=True))
     if cells.dtype.kind == "i":
         # A float would round nanoseconds into the second before.
-        return _from_numbers(column, cells.fillna(0).to_numpy(dtype=np.int64))
+        return _from_numbers(column, cells.fillna(0).to_numpy(dtype=np.int64, copy=True))
     if cells.dtype.kind in "uf":
         return _from_numbers(column, cells.to_numpy(dtype=np.float64, na_value=np.nan))
     if column.table.spelt:
@@ -66,7 +66,7 @@ def _from_numbers(column: Column, numbers: np.ndarray) -> np.ndarray:
     while numbers.max() >= _MOST_SECONDS or numbers.min() <= -_MOST_SECONDS:
         finer = (numbers >= _MOST_SECONDS) | (numbers <= -_MOST_SECONDS)
         numbers = np.where(finer, numbers // 1000, numbers)
-    return numbers.astype(np.int64)
+    return numbers.astype(np.int64, copy=False)
 
 
 def _from_dates(distinct: Distinct, gap: np.ndarray) -> np.ndarray:
