@@ -1,0 +1,180 @@
+"""GraphTensors of users and items: the public one, and the ones that encoders read."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
+
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+
+if TYPE_CHECKING:
+    from tfgraphrec.data import Data
+
+USER: Final = "user"
+ITEM: Final = "item"
+SIDES: Final = (USER, ITEM)
+RATED = "rated"
+FOLLOWS = "follows"
+# Per side: the node set of attribute values, and the edge set that leads to it.
+ATTRIBUTE = {side: f"{side}_attribute" for side in SIDES}
+HAS = {side: f"{side}_has" for side in SIDES}
+# An edge feature from 0 (as if the edge were absent) to 1. Hiding an edge keeps all shapes.
+WEIGHT = "weight"
+# A node feature of a subgraph: the node's row in the embedding tables, or -1 for a newcomer.
+INDEX = "index"
+
+
+class Ragged(NamedTuple):
+    """Lists of records in plain tensors, so that they can live in variables.
+
+    List n is `field[splits[n]:splits[n + 1]]` of every field.
+    """
+
+    splits: tf.Tensor
+    fields: dict[str, tf.Tensor]
+
+    @classmethod
+    def group(cls, owners: tf.Tensor, count: tf.Tensor, **fields: tf.Tensor) -> "Ragged":
+        """Groups records by their owner, a number below `count`. `owners` must be sorted."""
+        return cls(tf.searchsorted(tf.cast(owners, tf.int32), tf.range(count + 1)), fields)
+
+    @property
+    def lengths(self) -> tf.Tensor:
+        return self.splits[1:] - self.splits[:-1]
+
+    @property
+    def owners(self) -> tf.Tensor:
+        """For each record, the number of its list."""
+        # Counts the lists that have ended before each record; several times as fast as tf.repeat.
+        total = self.splits[-1]
+        ends = self.splits[1:]
+        return tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, total + 1))[:total]
+
+    def take(self, lists: tf.Tensor) -> "Ragged":
+        starts = tf.gather(self.splits, lists)
+        lengths = tf.gather(self.splits, lists + 1) - starts
+        taken = Ragged(tf.pad(tf.cumsum(lengths), [[1, 0]]), {})
+        records = tf.range(taken.splits[-1]) + tf.gather(starts - taken.splits[:-1], taken.owners)
+        fields = {name: tf.gather(values, records) for name, values in self.fields.items()}
+        return Ragged(taken.splits, fields)
+
+
+# Named tensors or lists with one row per node.
+States = dict[str, Any]
+
+
+def take(states: States, nodes: tf.Tensor) -> States:
+    return {
+        name: value.take(nodes) if isinstance(value, Ragged) else tf.gather(value, nodes)
+        for name, value in states.items()
+    }
+
+
+class Nodes(NamedTuple):
+    """One side of a graph.
+
+    Attributes:
+        attributes: One list per node, as `Vocabulary.encode` gives them.
+        attribute_count: The size of that vocabulary.
+        features: Dense node features.
+    """
+
+    attributes: Ragged
+    attribute_count: int
+    features: Mapping[str, tf.Tensor]
+
+
+class Interactions(NamedTuple):
+    """The edges from users to items; `positive` and `weight` are floats from 0 to 1."""
+
+    user: tf.Tensor
+    item: tf.Tensor
+    rating: tf.Tensor
+    positive: tf.Tensor
+    weight: tf.Tensor
+
+
+def encoder_graph(
+    users: Nodes,
+    items: Nodes,
+    interactions: Interactions | None = None,
+    links: tf.Tensor | None = None,
+) -> tfgnn.GraphTensor:
+    """The graph that encoders read, be it the whole data set or the few nodes of a request.
+
+    Attribute values are nodes too, so one propagation op serves content and interactions alike.
+    """
+    if interactions is None:
+        interactions = Interactions(*[tf.zeros([0], tf.int32)] * 2, *[tf.zeros([0])] * 3)
+    if links is None:
+        links = tf.zeros([0, 2], tf.int32)
+    features = interactions._asdict()
+    node_sets = {}
+    edge_sets = {
+        RATED: _edge_set((USER, features.pop("user")), (ITEM, features.pop("item")), features),
+        FOLLOWS: _edge_set(
+            (USER, links[:, 0]), (USER, links[:, 1]), {WEIGHT: tf.ones(tf.shape(links)[:1])}
+        ),
+    }
+    for side, nodes in zip(SIDES, (users, items), strict=True):
+        features = dict(nodes.attributes.fields)
+        features[WEIGHT] = tf.ones_like(features["value"])
+        node_sets[side] = _node_set(tf.size(nodes.attributes.splits) - 1, nodes.features)
+        node_sets[ATTRIBUTE[side]] = _node_set(nodes.attribute_count, {})
+        edge_sets[HAS[side]] = _edge_set(
+            (side, nodes.attributes.owners), (ATTRIBUTE[side], features.pop("token")), features
+        )
+    return tfgnn.GraphTensor.from_pieces(node_sets=node_sets, edge_sets=edge_sets)
+
+
+def data_graph(data: "Data") -> tfgnn.GraphTensor:
+    """`data` as it was read: ids and raw features on the nodes, rating and time on the edges."""
+    node_sets = {}
+    for side in SIDES:
+        ids, features = data.ids(side), data.features(side)
+        # TF-GNN reserves names that start with "#" for such things as ids.
+        raw = {name: feature.values for name, feature in features.items()} | {"#id": ids.keys}
+        node_sets[side] = _node_set(len(ids), {name: tf.constant(raw[name]) for name in raw})
+    edges = data.edges
+    edge_sets = {
+        RATED: _edge_set(
+            (USER, edges.user), (ITEM, edges.item), {"rating": edges.value, "time": edges.time}
+        ),
+        FOLLOWS: _edge_set((USER, data.links[:, 0]), (USER, data.links[:, 1]), {}),
+    }
+    return tfgnn.GraphTensor.from_pieces(node_sets=node_sets, edge_sets=edge_sets)
+
+
+def with_weights(graph: tfgnn.GraphTensor, weights: Mapping[str, tf.Tensor]) -> tfgnn.GraphTensor:
+    """`graph` with other weights on the named edge sets."""
+    return graph.replace_features(
+        edge_sets={
+            name: {**graph.edge_sets[name].features, WEIGHT: weight}
+            for name, weight in weights.items()
+        }
+    )
+
+
+def with_states(graph: tfgnn.GraphTensor, states: Mapping[str, tf.Tensor]) -> tfgnn.GraphTensor:
+    """`graph` with other hidden states on the named node sets."""
+    return graph.replace_features(
+        node_sets={
+            name: {**graph.node_sets[name].features, tfgnn.HIDDEN_STATE: state}
+            for name, state in states.items()
+        }
+    )
+
+
+def states_of(graph: tfgnn.GraphTensor, *node_set_names: str) -> list[tf.Tensor]:
+    return [graph.node_sets[name][tfgnn.HIDDEN_STATE] for name in node_set_names]
+
+
+def _node_set(size: Any, features: Mapping[str, tf.Tensor]) -> tfgnn.NodeSet:
+    return tfgnn.NodeSet.from_fields(sizes=tf.reshape(size, [1]), features=dict(features))
+
+
+def _edge_set(source: tuple[str, Any], target: tuple[str, Any], features: States) -> tfgnn.EdgeSet:
+    return tfgnn.EdgeSet.from_fields(
+        sizes=tf.shape(source[1]),
+        features=features,
+        adjacency=tfgnn.Adjacency.from_indices(source, target, validate=False),
+    )

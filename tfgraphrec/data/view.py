@@ -1,0 +1,108 @@
+"""A data set as one model sees it."""
+
+import dataclasses
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+
+from tfgraphrec.data import Data, Rows
+from tfgraphrec.data.columns import Side
+from tfgraphrec.data.graph import (
+    ATTRIBUTE,
+    INDEX,
+    ITEM,
+    SIDES,
+    USER,
+    Interactions,
+    Nodes,
+    Ragged,
+    encoder_graph,
+)
+from tfgraphrec.data.vocabulary import Vocabulary
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class View:
+    """`data` with its features as tokens and its rows as an encoder's graph.
+
+    Attributes:
+        vocabularies: Per side. It is empty where the model reads no features.
+        social: Whether the model reads the follow graph.
+        positives_only: Whether ratings below the `positive` threshold carry no messages.
+    """
+
+    data: Data
+    vocabularies: dict[Side, Vocabulary]
+    social: bool
+    positives_only: bool
+
+    def with_rows(self, rows: Rows) -> "View":
+        view = dataclasses.replace(self, data=self.data.with_rows(rows))
+        vars(view)["nodes"] = self.nodes  # Tokenising again would give the same.
+        return view
+
+    def updated(self, data: Data) -> "View":
+        vocabularies = {
+            side: vocabulary.extended(data.features(side))
+            for side, vocabulary in self.vocabularies.items()
+        }
+        return dataclasses.replace(self, data=data, vocabularies=vocabularies)
+
+    @cached_property
+    def nodes(self) -> dict[str, Nodes]:
+        nodes = {}
+        for side, vocabulary in self.vocabularies.items():
+            raw = vocabulary.raw(self.data.features(side))
+            with tf.init_scope():
+                attributes = vocabulary.encode(raw, len(self.data.ids(side)))
+            nodes[side] = Nodes(attributes, vocabulary.size, {})
+        return nodes
+
+    @cached_property
+    def graph(self) -> tfgnn.GraphTensor:
+        edges = self.data.edges
+        positive = self.data.is_positive(edges).astype(np.float32)
+        weight = positive if self.positives_only else np.ones_like(positive)
+        with tf.init_scope():  # The first use may be inside a traced function.
+            interactions = Interactions(
+                *map(tf.constant, (edges.user, edges.item, edges.value, positive, weight))
+            )
+            links = tf.constant(self.data.links) if self.social else None
+            return encoder_graph(self.nodes[USER], self.nodes[ITEM], interactions, links)
+
+    def subgraph(self, users: tf.Tensor, items: tf.Tensor) -> tfgnn.GraphTensor:
+        """Just these users and items, with their attributes and no interactions."""
+        return encoder_graph(
+            *(
+                Nodes(nodes.attributes.take(index), nodes.attribute_count, {INDEX: index})
+                for nodes, index in ((self.nodes[USER], users), (self.nodes[ITEM], items))
+            )
+        )
+
+    def seen(self) -> Ragged:
+        """Each user's items and ratings."""
+        edges = self.data.edges
+        fields = {"item": tf.constant(edges.item), "rating": tf.constant(edges.value)}
+        return Ragged.group(edges.user, len(self.data.user_ids), **fields)
+
+    def edge_of(self, rows: Rows) -> np.ndarray:
+        """The position of each row's pair among the graph's edges, or -1."""
+        return pd.Index(self.data.edges.pairs()).get_indexer(rows.pairs()).astype(np.int32)
+
+    def labels(self) -> dict[str, pd.Index]:
+        """Per node set, a pandas index that names its nodes."""
+        labels = {side: pd.Index(self.data.ids(side).keys, dtype=object) for side in SIDES}
+        return labels | {ATTRIBUTE[side]: self.vocabularies[side].tokens for side in SIDES}
+
+    def reached(self, rows: Rows) -> dict[str, np.ndarray]:
+        """Per node set, which nodes training on `rows` can teach anything about."""
+        reached = {}
+        for side, positions in zip(SIDES, (rows.user, rows.item), strict=True):
+            attributes, count, _ = self.nodes[side]
+            reached[side] = np.bincount(positions, minlength=len(self.data.ids(side))) > 0
+            tokens = attributes.fields["token"].numpy()[reached[side][attributes.owners.numpy()]]
+            reached[ATTRIBUTE[side]] = np.bincount(tokens, minlength=count) > 0
+        return reached

@@ -1,0 +1,41 @@
+"""Keras 2 layers on GraphTensors. They work in any TF-GNN model, under its own set names."""
+
+from tfgraphrec.layers.basics import MLP, AttributeSum, Dropout, NodeTable
+from tfgraphrec.layers.gcmc import BilinearDecoder, RatingConv, SideChannel
+from tfgraphrec.layers.gmcf import AttributeNodes, GraphMatching, PairwiseMLP
+from tfgraphrec.layers.graphrec import AttentionPool, OpinionConv, OpinionMessages, PairMLP
+from tfgraphrec.layers.lightgcn import LightConv
+from tfgraphrec.layers.propagation import EdgeMatrix, pair_dots, propagate
+from tfgraphrec.layers.ratings import RatingProfile, RidgeBiases
+from tfgraphrec.layers.retrieval_head import RetrievalHead
+from tfgraphrec.layers.tasks import PairwiseRetrieval, SharedSoftmaxRetrieval
+from tfgraphrec.layers.transgrec import Discriminator, FusedConv, TransferNetwork
+
+__all__ = [
+    "MLP",
+    "AttentionPool",
+    "AttributeNodes",
+    "AttributeSum",
+    "BilinearDecoder",
+    "Discriminator",
+    "Dropout",
+    "EdgeMatrix",
+    "FusedConv",
+    "GraphMatching",
+    "LightConv",
+    "NodeTable",
+    "OpinionConv",
+    "OpinionMessages",
+    "PairMLP",
+    "PairwiseMLP",
+    "PairwiseRetrieval",
+    "RatingConv",
+    "RatingProfile",
+    "RetrievalHead",
+    "RidgeBiases",
+    "SharedSoftmaxRetrieval",
+    "SideChannel",
+    "TransferNetwork",
+    "pair_dots",
+    "propagate",
+]

@@ -1,0 +1,198 @@
+"""The one propagation op: a graph's edges as a sparse matrix on TensorFlow's CSR kernels.
+
+Pooling along edges (`EdgeMatrix @ states`) and scoring the two ends of edges (`pair_dots`) are
+each other's gradient, so neither pass of a convolution holds an edges-by-width tensor.
+"""
+
+import contextlib
+import contextvars
+import copy
+from collections.abc import Callable, Iterator
+
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+
+from tfgraphrec.data.graph import WEIGHT
+
+# One cell of a dense product costs about this many times less than one gathered pair.
+_DENSE_ADVANTAGE = 30
+_FORWARD_ONLY = contextvars.ContextVar("forward_only", default=False)
+
+
+@contextlib.contextmanager
+def forward_only() -> Iterator[None]:
+    """Leaves gradients out of what is traced inside: an export would store every one of them."""
+    token = _FORWARD_ONLY.set(True)
+    try:
+        yield
+    finally:
+        _FORWARD_ONLY.reset(token)
+
+
+def _differentiable(
+    function: Callable[..., tuple[tf.Tensor, Callable]],
+) -> Callable[..., tf.Tensor]:
+    """`tf.custom_gradient`, unless under `forward_only`."""
+    if _FORWARD_ONLY.get():
+        return lambda *inputs: function(*inputs)[0]
+    return tf.custom_gradient(function)
+
+
+class EdgeMatrix:
+    """The sparse matrix with `weights[e]` at (`rows[e]`, `columns[e]`); repeated cells add up.
+
+    `matrix @ states` is differentiable in the states and the weights, and `matrix.T` is free.
+    Edges may come in any order, but are sorted on every call unless `rows` already ascends.
+    """
+
+    def __init__(
+        self, rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor, shape: tuple[tf.Tensor, ...]
+    ) -> None:
+        def sort() -> list[tf.Tensor]:
+            order = tf.argsort(rows, stable=True)
+            return [tf.gather(values, order) for values in given]
+
+        self._rows, self._columns, self._weights = rows, columns, tf.convert_to_tensor(weights)
+        self._shape, self._transposed = shape, False
+        # The CSR conversion takes unsorted rows without complaint, and its products are then wrong.
+        given = [rows, columns, tf.stop_gradient(weights)]
+        *cells, self._values = tf.cond(tf.reduce_all(rows[1:] >= rows[:-1]), lambda: given, sort)
+        self._cells = tf.cast(tf.stack(cells, 1), tf.int64)
+
+    @classmethod
+    def of(
+        cls, graph: tfgnn.GraphTensor, edge_set_name: str, weights: tf.Tensor | None = None
+    ) -> "EdgeMatrix":
+        """An edge set as a sources-by-targets matrix, by default of its `edge_weights`."""
+        adjacency = graph.edge_sets[edge_set_name].adjacency
+        names = (adjacency.source_name, adjacency.target_name)
+        return cls(
+            adjacency.source,
+            adjacency.target,
+            edge_weights(graph, edge_set_name) if weights is None else weights,
+            tuple(graph.node_sets[name].total_size for name in names),
+        )
+
+    @property
+    def T(self) -> "EdgeMatrix":
+        other = copy.copy(self)
+        other._rows, other._columns = self._columns, self._rows
+        other._transposed = not self._transposed
+        return other
+
+    def __matmul__(self, states: tf.Tensor) -> tf.Tensor:
+        @_differentiable
+        def product(weights: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+            def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+                # A traced function drops the first where the weights are constant.
+                upstream = tf.convert_to_tensor(upstream)
+                return (
+                    _dots(upstream, states, self._rows, self._columns),
+                    self.T._times(upstream),
+                )
+
+            return self._times(states), gradients
+
+        return product(self._weights, tf.convert_to_tensor(states))
+
+    def _times(self, dense: tf.Tensor) -> tf.Tensor:
+        # Each product names its own conversion, because a gradient that captured one could not be
+        # saved. A traced function merges the repeats.
+        csr = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+            indices=self._cells,
+            values=self._values,
+            # The kernels crash the process on a matrix with no rows, so it gets an empty one.
+            dense_shape=tf.maximum(tf.stack([tf.cast(size, tf.int64) for size in self._shape]), 1),
+        )
+        if self._transposed:
+            # `transpose_a` would save this step, but is slower and sums in no fixed order.
+            csr = tf.raw_ops.SparseMatrixTranspose(input=csr, type=tf.float32)
+        padded = tf.pad(dense, [[0, tf.maximum(1 - tf.shape(dense)[0], 0)], [0, 0]])
+        product = tf.raw_ops.SparseMatrixMatMul(a=csr, b=padded)
+        return tf.ensure_shape(product[: self._shape[self._transposed]], [None, dense.shape[1]])
+
+
+def propagate(
+    graph: tfgnn.GraphTensor,
+    edge_set_name: str,
+    receiver_tag: tfgnn.IncidentNodeTag,
+    states: tf.Tensor,
+    weights: tf.Tensor | None = None,
+) -> tf.Tensor:
+    """out_i = Σ_{edges e between i and j} weight_e · states_j, from [senders, D] to [receivers, D].
+
+    The same as `tfgnn.broadcast`, a product with the weights, and `tfgnn.pool` by sum.
+    """
+    matrix = EdgeMatrix.of(graph, edge_set_name, weights)
+    return (matrix if receiver_tag == tfgnn.SOURCE else matrix.T) @ states
+
+
+def pair_dots(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """out_e = left[rows_e] · right[columns_e], from [N, D] and [M, D] to [E]."""
+
+    @_differentiable
+    def dots(left: tf.Tensor, right: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            shape = (tf.shape(left)[0], tf.shape(right)[0])
+            matrix = EdgeMatrix(rows, columns, tf.convert_to_tensor(upstream), shape)
+            return matrix @ right, matrix.T @ left
+
+        return _dots(left, right, rows, columns), gradients
+
+    return dots(tf.convert_to_tensor(left), tf.convert_to_tensor(right))
+
+
+def pair_sums(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """out_e = left[rows_e] + right[columns_e], from [N, D] and [M, D] to [E, D].
+
+    As one sparse product it writes one [E, D] tensor where two gathers and a sum write three.
+    """
+    count, height = tf.size(rows), tf.shape(left)[0]
+    picks = tf.reshape(tf.stack([rows, columns + height], 1), [-1])
+    shape = (count, height + tf.shape(right)[0])
+    matrix = EdgeMatrix(tf.range(2 * count) // 2, picks, tf.ones([2 * count]), shape)
+    return matrix @ tf.concat([left, right], 0)
+
+
+def edge_weights(graph: tfgnn.GraphTensor, edge_set_name: str) -> tf.Tensor:
+    """The edge set's feature "weight", in which 0 hides an edge, or else ones."""
+    edges = graph.edge_sets[edge_set_name]
+    return edges[WEIGHT] if WEIGHT in edges.features else tf.ones([edges.total_size])
+
+
+def degrees(graph: tfgnn.GraphTensor, edge_set_name: str, tag: tfgnn.IncidentNodeTag) -> tf.Tensor:
+    """The summed edge weights [N, 1] of the nodes at one end of an edge set.
+
+    A subgraph can state its nodes' degrees in the whole graph, as the node feature
+    "<edge set>_degree".
+    """
+    adjacency = graph.edge_sets[edge_set_name].adjacency
+    nodes = graph.node_sets[adjacency.node_set_name(tag)]
+    if f"{edge_set_name}_degree" in nodes.features:
+        return nodes[f"{edge_set_name}_degree"]
+    weights = edge_weights(graph, edge_set_name)
+    return tf.math.unsorted_segment_sum(weights, adjacency[tag], nodes.total_size)[:, None]
+
+
+def inverse_degrees(
+    graph: tfgnn.GraphTensor, edge_set_name: str, power: float
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """degree^-power [N, 1] of the sources and of the targets; isolated nodes count as 1."""
+    source, target = (
+        tf.maximum(degrees(graph, edge_set_name, tag), 1.0) ** -power
+        for tag in (tfgnn.SOURCE, tfgnn.TARGET)
+    )
+    return source, target
+
+
+def _dots(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    height, width = tf.shape(left, tf.int64)[0], tf.shape(right, tf.int64)[0]
+
+    def pick() -> tf.Tensor:
+        cells = tf.cast(rows, tf.int64) * width + tf.cast(columns, tf.int64)
+        return tf.gather(tf.reshape(tf.matmul(left, right, transpose_b=True), [-1]), cells)
+
+    def gather() -> tf.Tensor:
+        return tf.reduce_sum(tf.gather(left, rows) * tf.gather(right, columns), 1)
+
+    return tf.cond(height * width < _DENSE_ADVANTAGE * tf.size(rows, tf.int64), pick, gather)

@@ -1,0 +1,83 @@
+"""The layers of TransGRec (Wu et al. 2020, arXiv 2005.11724).
+
+The equations are from memory and from a review; the paper's text was not at hand.
+"""
+
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+import tf_keras as keras
+
+from tfgraphrec.data.graph import states_of, with_states
+from tfgraphrec.layers.basics import MLP, serializable
+from tfgraphrec.layers.propagation import EdgeMatrix, inverse_degrees
+
+
+@serializable
+class FusedConv(keras.layers.Layer):
+    """One propagation layer, in both directions.
+
+        u' = σ(W_u (u + mean_{i ∈ N(u)} v_i)),     v' = σ(W_v (v + mean_{u ∈ N(v)} u))
+
+    Takes a GraphTensor with hidden states [N, D] at both ends of the edge set, and returns it
+    with new ones.
+
+    Args:
+        units: D. W starts as the identity and σ is a leaky ReLU. Without, the layer has neither.
+    """
+
+    def __init__(
+        self, *, units: int | None = None, edge_set_name: str = "rated", **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self._edge_set_name = edge_set_name
+        self.transforms = [
+            keras.layers.Dense(
+                units, tf.nn.leaky_relu, use_bias=False, kernel_initializer="identity"
+            )
+            for _ in range(2 if units else 0)
+        ]
+
+    def call(self, graph: tfgnn.GraphTensor) -> tfgnn.GraphTensor:
+        ends = graph.edge_sets[self._edge_set_name].adjacency
+        names = (ends.source_name, ends.target_name)
+        users, items = states_of(graph, *names)
+        picked = EdgeMatrix.of(graph, self._edge_set_name)
+        per_user, per_item = inverse_degrees(graph, self._edge_set_name, 1.0)
+        states = [users + (picked @ items) * per_user, items + (picked.T @ users) * per_item]
+        if self.transforms:
+            states = [layer(state) for layer, state in zip(self.transforms, states, strict=True)]
+        return with_states(graph, dict(zip(names, states, strict=True)))
+
+
+@serializable
+class TransferNetwork(keras.layers.Layer):
+    """v̂ = T(c) = c + MLP(c): an item's final state, guessed from its content embedding c [N, D]."""
+
+    def __init__(self, *, units: int, hidden_units: int, seed: int = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.mlp = MLP([hidden_units, units], seed=seed)
+
+    def call(self, content: tf.Tensor) -> tf.Tensor:
+        return content + self.mlp(content)
+
+
+@serializable
+class Discriminator(keras.layers.Layer):
+    """The logit D(v) [N] that a state v [N, D] came from the graph and not from the transfer."""
+
+    def __init__(self, *, hidden_units: int, seed: int = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.mlp = MLP([hidden_units, 1], seed=seed)
+
+    def call(self, states: tf.Tensor) -> tf.Tensor:
+        return self.mlp(states)[:, 0]
+
+    def loss(self, real: tf.Tensor, transferred: tf.Tensor) -> tf.Tensor:
+        """What D minimises: the mean of −ln D(v) − ln(1 − D(v̂))."""
+        return tf.reduce_mean(tf.nn.softplus(-self(real)) + tf.nn.softplus(self(transferred)))
+
+    def fooling_loss(self, transferred: tf.Tensor) -> tf.Tensor:
+        """What T minimises: the mean of −ln D(v̂), which unlike ln(1 − D(v̂)) does not go flat."""
+        return tf.reduce_mean(tf.nn.softplus(-self(transferred)))

@@ -1,0 +1,106 @@
+"""The plain recommenders that a graph model has to beat. They need no `fit`."""
+
+import itertools
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+
+from tfgraphrec.data import Data
+from tfgraphrec.data.graph import HAS, ITEM, RATED, Ragged, States
+from tfgraphrec.errors import DataError
+from tfgraphrec.layers.propagation import EdgeMatrix
+from tfgraphrec.metrics import rmse
+from tfgraphrec.models.base import Recommender
+from tfgraphrec.models.evaluation import row_uniforms
+from tfgraphrec.serving import fallback
+from tfgraphrec.serving.network import Traits
+
+
+def require_item_features(data: Data, model: str) -> None:
+    if not data.item_features:
+        raise DataError(
+            f"{model} needs item content, and this data has none. Pass gr.Data a table items= "
+            "with text, tags or vectors, or use LightGCN."
+        )
+
+
+class Popular(Recommender):
+    """Lists the items with the most positives; a score is a share of the top item's count."""
+
+    traits = Traits(predicts="affinity", personal=False, described=())
+
+
+class Biases(Recommender):
+    """Predicts mean + b_user + b_item by ridge regression, for ratings or labels.
+
+    The two penalties are chosen on a tenth of the training rows. Lists go by b_item.
+    """
+
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        return Traits(predicts=self._predicts, personal=False, described=())
+
+    def check_data(self, data: Data) -> None:
+        if data.feedback == "implicit":
+            raise DataError("Biases needs ratings or labels, and this data has none. Use Popular.")
+        self._predicts = "rating" if data.feedback == "rating" else "probability"
+
+    def fallback(self) -> fallback.Fallback:
+        rows = self.data.rows
+        aside = row_uniforms(rows, self.settings.seed) < 0.1
+        trial, held = rows.take(~aside), rows.take(aside)
+
+        def error(penalties: tuple[float, float]) -> float:
+            fit = fallback.biases(self.view, trial, self.bounds, penalties)
+            guesses = fit.mean + fit.user_bias[held.user] + fit.item_bias[held.item]
+            return rmse(held.value, np.clip(guesses, *self.bounds))
+
+        best = (8.0, 4.0)
+        if min(len(held), len(trial)) >= 20:
+            best = min(itertools.product((2.0, 5.0, 15.0), (2.0, 4.0, 10.0)), key=error)
+        fit = fallback.biases(self.view, rows, self.bounds, best)
+        return fit._replace(item_order=fit.mean + fit.item_bias)
+
+
+class ContentProfile(Recommender):
+    """score(u, i) = (Σ_{j ∈ N(u)} f_j) · f_i, where f is an item's content as a sparse vector.
+
+    Text is weighted by TF-IDF, and each feature has unit length. It scores items that nobody has
+    picked yet, and is the baseline for `TransGRec`.
+    """
+
+    traits = Traits(predicts="affinity", described=(ITEM,))
+
+    def check_data(self, data: Data) -> None:
+        require_item_features(data, "ContentProfile")
+
+    def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> tuple[States, States]:
+        # A profile is as wide as the vocabulary, so none is stored: `encode_visitors` makes them.
+        has = graph.edge_sets[HAS[ITEM]]
+        count = graph.node_sets[ITEM].total_size
+        fields = {"token": has.adjacency.target, "value": has["value"]}
+        return {}, {"content": Ragged.group(has.adjacency.source, count, **fields)}
+
+    def encode_visitors(self, graph: tfgnn.GraphTensor) -> States:
+        rated = graph.edge_sets[RATED]
+        content = self.encode(graph)[1]["content"].take(rated.adjacency.target)
+        user, weight = (
+            tf.gather(x, content.owners) for x in (rated.adjacency.source, rated["weight"])
+        )
+        shape = [graph.node_sets["user"].total_size, self.view.vocabularies[ITEM].size]
+        cells = tf.stack([user, content.fields["token"]], 1)
+        return {"profile": tf.scatter_nd(cells, content.fields["value"] * weight, shape)}
+
+    def decode(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
+        content = items["content"].take(item)
+        cells = tf.stack([tf.gather(user, content.owners), content.fields["token"]], 1)
+        products = tf.gather_nd(users["profile"], cells) * content.fields["value"]
+        return tf.math.unsorted_segment_sum(products, content.owners, tf.size(item))
+
+    def affinities(self, users: States, items: States) -> tf.Tensor:
+        content, profiles = items["content"], users["profile"]
+        shape = (tf.size(content.lengths), tf.shape(profiles)[1])
+        matrix = EdgeMatrix(content.owners, content.fields["token"], content.fields["value"], shape)
+        # A spare column, as the product needs one even when the batch is empty.
+        return tf.transpose(matrix @ tf.transpose(tf.pad(profiles, [[0, 1], [0, 0]])))[:-1]

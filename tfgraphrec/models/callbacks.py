@@ -1,0 +1,155 @@
+"""The Keras callbacks behind a recipe: weight averaging, early stopping and progress."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+import tf_keras as keras
+from tqdm.auto import tqdm
+
+Logs = dict[str, float]
+# A smaller relative gain is kept, but does not buy more epochs.
+_WORTHWHILE = 2e-4
+
+
+class MovingAverage:
+    """An exponential moving average of weights, with decay min(`decay`, (1 + t) / (10 + t))."""
+
+    def __init__(self, weights: Sequence[tf.Variable], decay: float) -> None:
+        self._weights, self._decay = list(weights), decay
+        once = {"trainable": False, "aggregation": tf.VariableAggregation.ONLY_FIRST_REPLICA}
+        self._averages = [tf.Variable(weight.read_value(), **once) for weight in weights]
+        self._step = tf.Variable(0.0, **once)
+
+    def restart(self) -> None:
+        self._step.assign(0.0)
+        for average, weight in zip(self._averages, self._weights, strict=True):
+            average.assign(weight)
+
+    def update(self) -> None:
+        step = self._step.assign_add(1.0)
+        rate = 1 - tf.minimum(self._decay, (1 + step) / (10 + step))
+        for average, weight in zip(self._averages, self._weights, strict=True):
+            average.assign_add((weight - average) * rate)
+
+    def swap(self) -> None:
+        for average, weight in zip(self._averages, self._weights, strict=True):
+            held = weight.read_value()
+            weight.assign(average)
+            average.assign(held)
+
+
+class Averaging(keras.callbacks.Callback):
+    """Leaves the averaged weights in the model at the end, and between epochs if `watched`."""
+
+    def __init__(self, average: MovingAverage, watched: bool) -> None:
+        super().__init__()
+        self._average, self._watched, self._shown = average, watched, False
+        average.restart()
+
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
+        self._show(False)
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        self._show(self._watched)
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        self._show(True)
+
+    def _show(self, averaged: bool) -> None:
+        if averaged != self._shown:
+            self._average.swap()
+            self._shown = averaged
+
+
+class Monitor(NamedTuple):
+    """Weights, and the validation metric that decides which epoch they are kept from."""
+
+    metric: str
+    higher_is_better: bool
+    weights: Sequence[tf.Variable]
+
+
+class Validation(keras.callbacks.Callback):
+    """Adds `val_` metrics to the logs. With monitors, it keeps each one's best weights.
+
+    Independent parts of a model peak at different epochs, so each has its own monitor. Training
+    stops when none has gained for `patience` epochs.
+    """
+
+    def __init__(
+        self,
+        measure: Callable[[], Logs],
+        monitors: Sequence[Monitor],
+        patience: int | None,
+        every: int,
+    ) -> None:
+        super().__init__()
+        self._measure, self._monitors = measure, monitors
+        self._patience, self._every = patience, every
+        self._best = [-math.inf] * len(monitors)
+        self._bar = [-math.inf] * len(monitors)
+        self._kept: dict[int, list[tf.Tensor]] = {}
+        self._idle = 0
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._idle += 1
+        if (epoch + 1) % self._every:
+            return
+        metrics = self._measure()
+        logs.update({f"val_{name}": value for name, value in metrics.items()})
+        for number, (metric, higher_is_better, weights) in enumerate(self._monitors):
+            # Rows may hold nothing for a metric to measure, such as no positive for a list.
+            known = math.isfinite(metrics.get(metric, math.nan))
+            value = metrics[metric] * (1 if higher_is_better else -1) if known else -metrics["loss"]
+            if value >= self._best[number]:
+                self._best[number] = value
+                self._kept[number] = [weight.read_value() for weight in weights]
+            if value > self._bar[number]:
+                self._bar[number] = value + _WORTHWHILE * abs(value)
+                self._idle = 0
+        if self._patience is not None and self._idle >= self._patience:
+            self.model.stop_training = True
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        while self._kept:
+            number, values = self._kept.popitem()
+            for weight, value in zip(self._monitors[number].weights, values, strict=True):
+                weight.assign(value)
+
+
+class Progress(keras.callbacks.Callback):
+    """One progress bar on standard error for the whole run."""
+
+    _supports_tf_logs = True
+
+    def __init__(self, label: str, may_stop_early: bool) -> None:
+        super().__init__()
+        left = "at most {remaining}" if may_stop_early else "{remaining}"
+        self._label, self._bar = label, tqdm(disable=True)
+        self._format = f"{{desc}} |{{bar:12}}| {{elapsed}}, {left} left{{postfix}}"
+
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        self._bar = tqdm(
+            desc=self._label,
+            total=self.params["epochs"] * self.params["steps"],
+            bar_format=self._format,
+            mininterval=1.0,
+            smoothing=0.05,
+        )
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        self._bar.update()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        names = [name for name in logs if name in _HEADLINES] or ["loss"]
+        self._bar.set_description_str(f"{self._label} epoch {epoch + 1}", refresh=False)
+        self._bar.set_postfix_str(", ".join(f"{n} {logs[n]:.4f}" for n in names), refresh=False)
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        self._bar.total = self._bar.n or self._bar.total
+        self._bar.close()
+
+
+_HEADLINES = ("val_rmse", "val_auc", "val_ndcg@20")

@@ -1,0 +1,186 @@
+"""Graph Convolutional Matrix Completion (van den Berg, Kipf and Welling 2017)."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+import tensorflow_recommenders as tfrs
+
+from tfgraphrec.data import Data
+from tfgraphrec.data.graph import SIDES, States, states_of, with_states
+from tfgraphrec.data.sampling import Batch
+from tfgraphrec.layers.basics import MLP, Dropout, dense
+from tfgraphrec.layers.gcmc import (
+    Accumulation,
+    BilinearDecoder,
+    Normalization,
+    RatingConv,
+    SideChannel,
+)
+from tfgraphrec.layers.ratings import level_shares
+from tfgraphrec.models.ranking import mean_loss
+from tfgraphrec.models.rating import RATINGS_AS_PUBLISHED, RatingModel, RatingSettings
+from tfgraphrec.models.settings import Count, Share
+from tfgraphrec.serving.network import Traits
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GCMCSettings(RatingSettings):
+    """
+    Attributes:
+        hidden_width: Of h_i. Stacking gives each level an equal part of it.
+        width: Of the embeddings u_i and v_j.
+        feature_width: Of the side channel f_i.
+        accumulation, normalization, ordinal: See `RatingConv`.
+        bases: How many matrices the decoder's levels share.
+        dropout: Both of whole nodes and of the dense layer's input.
+    """
+
+    hidden_width: Count = 64
+    width: Count = 32
+    feature_width: Count = 32
+    accumulation: Accumulation = "sum"
+    normalization: Normalization = "symmetric"
+    ordinal: bool = True
+    bases: Count = 2
+    dropout: Share = 0.3
+
+
+class GCMC(RatingModel):
+    """Predicts ratings with one graph convolution per rating level (arXiv 1706.02263).
+
+        h_i = RatingConv(one-hot ids)         f_i = ReLU(W_1 x_i) + b
+        u_i = W [h_i; f_i]                    p(r | i, j) = softmax_r(u_iᵀ Q_r v_j)
+
+    The prediction is the expected rating, and the loss is cross-entropy. `GCMC.paper` is the
+    published recipe. `GCMC` hides each step's targets from the encoder, adds rating profiles,
+    stops on validation data and has a retrieval head.
+
+    Example:
+        >>> train, test = gr.datasets.load("sample").data.split(fractions=(0.9, 0.1))
+        >>> model = gr.GCMC(train)
+        >>> model.fit(train)
+        >>> model.evaluate(test)["rmse"]
+    """
+
+    Settings = GCMCSettings
+    traits = Traits(predicts="rating")
+
+    @classmethod
+    def default_settings(cls, data: Data) -> dict[str, Any]:
+        rows_per_node = len(data) / (len(data.user_ids) + len(data.item_ids))
+        return {
+            "batch_size": math.ceil(len(data) / 8),
+            "hidden_width": 64 if rows_per_node > 10 else 16,
+        }
+
+    @classmethod
+    def paper_settings(cls, data: Data) -> dict[str, Any]:
+        """The paper has a recipe each for 100 thousand, 1 million and 10 million ratings."""
+        if len(data) > 3_000_000:
+            sized = {"dropout": 0.3, "bases": 4, "max_epochs": 20, "batch_size": 10_000}
+        elif len(data) > 300_000:
+            sized = {"accumulation": "sum", "ordinal": True, "max_epochs": 3500}
+        else:
+            sized = {"normalization": "left", "max_epochs": 1000}
+        return {
+            **RATINGS_AS_PUBLISHED,
+            "hidden_width": 500,
+            "width": 75,
+            "feature_width": 10,
+            "accumulation": "stack",
+            "ordinal": False,
+            "dropout": 0.7,
+            "averaging": 0.995,
+            **sized,
+        }
+
+    def build_ranker(self, seed_of: Iterator[int]) -> None:
+        settings, levels = self.settings, self.levels
+        stacked = settings.accumulation == "stack"
+        units = max(settings.hidden_width // len(levels), 1) if stacked else settings.hidden_width
+        # Glorot's scale for one matrix over the one-hot ids of both sides.
+        nodes = len(self.data.user_ids) + len(self.data.item_ids)
+        table = {"stddev": math.sqrt(2 / (nodes + settings.hidden_width)), "l2": settings.l2}
+        self.messages = [
+            self.node_table(side, units * len(levels), next(seed_of), **table) for side in SIDES
+        ]
+        self.convolution = RatingConv(
+            levels=levels,
+            accumulation=settings.accumulation,
+            normalization=settings.normalization,
+            ordinal=settings.ordinal,
+            node_dropout=settings.dropout,
+            seed=next(seed_of),
+        )
+        self.side_channels = [
+            self._side_channel(side, seed_of)
+            for side in SIDES
+            if any(vocabulary.fields for vocabulary in self.view.vocabularies.values())
+        ]
+        self.dropouts = [Dropout(settings.dropout, seed=next(seed_of)) for _ in SIDES]
+        # Users and items share W unless they have more to say than their messages.
+        shared = not self.side_channels and not settings.profile
+        self.projections = [
+            dense(settings.width, next(seed_of), use_bias=False) for _ in range(2 - shared)
+        ]
+        self.decoder = BilinearDecoder(
+            level_count=len(levels), bases=settings.bases, seed=next(seed_of)
+        )
+        if settings.profile:
+            self.level_biases = [MLP([32, len(levels)], seed=next(seed_of)) for _ in SIDES]
+        self.ranking_task = tfrs.tasks.Ranking(loss=mean_loss(_cross_entropy))
+
+    def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
+        graph = with_states(graph, {table.node_set_name: table(graph) for table in self.messages})
+        hidden = states_of(self.convolution(graph, training=training), *SIDES)
+        profiles = self.profile(graph) if self.profile else None
+        sides = []
+        for n, state in enumerate(hidden):
+            if self.side_channels:
+                state = tf.concat([state, self.side_channels[n](graph)], 1)
+            state, more = self.dropouts[n](state, training=training), {}
+            if profiles is not None:
+                state = tf.concat([state, profiles[n].features], 1)
+                more = {"level_bias": self.level_biases[n](state), "bias": profiles[n].bias}
+            sides.append({"vector": self.projections[n % len(self.projections)](state), **more})
+        return sides[0], sides[1]
+
+    def decode(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
+        return self._expected_rating(self._logits(users, items, user, item))
+
+    def ranking_loss(self, graph: tfgnn.GraphTensor, batch: Batch, training: bool) -> tf.Tensor:
+        logits = self._logits(*self.encode_nodes(graph, training), batch["user"], batch["item"])
+        self.training_rmse.update_state(
+            batch["value"], self._expected_rating(tf.stop_gradient(logits))
+        )
+        return self.ranking_task(level_shares(batch["value"], self.levels), logits)
+
+    def _logits(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
+        logits = self.decoder(users["vector"], items["vector"], user, item)
+        if self.settings.profile:
+            logits += tf.gather(users["level_bias"], user) + tf.gather(items["level_bias"], item)
+        return logits
+
+    def _expected_rating(self, logits: tf.Tensor) -> tf.Tensor:
+        return tf.clip_by_value(tf.linalg.matvec(tf.nn.softmax(logits), self.levels), *self.bounds)
+
+    def _side_channel(self, side: Any, seed_of: Iterator[int]) -> SideChannel:
+        settings = self.settings
+        size = sum(vocabulary.size for vocabulary in self.view.vocabularies.values())
+        features = self.attribute_sum(
+            side,
+            settings.feature_width,
+            next(seed_of),
+            mean=settings.plain_features,
+            stddev=math.sqrt(2 / (size + settings.feature_width)),
+            l2=10 * settings.l2,
+        )
+        return SideChannel(features, seed=next(seed_of))
+
+
+def _cross_entropy(shares: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    return tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(shares), logits)

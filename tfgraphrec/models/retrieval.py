@@ -1,0 +1,71 @@
+"""The base of the models that score by a dot product."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+import tensorflow as tf
+
+from tfgraphrec.data.graph import ITEM, USER
+from tfgraphrec.data.sampling import Batch
+from tfgraphrec.layers.basics import NodeTable
+from tfgraphrec.layers.tasks import PairwiseRetrieval, SharedSoftmaxRetrieval
+from tfgraphrec.models.base import Recommender
+from tfgraphrec.models.settings import Amount, Count, Settings
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RetrievalSettings(Settings):
+    """
+    Attributes:
+        loss: A softmax over negatives that the batch shares, or BPR with one negative a row.
+        negatives: How many the softmax draws.
+        temperature: What the softmax divides scores by.
+        l2: The penalty on the free embeddings of each row's user and items.
+    """
+
+    loss: Literal["softmax", "bpr"] = "softmax"
+    negatives: Count = 1024
+    temperature: Amount = 0.1
+    l2: Amount = 0.0
+    cosine: Literal["both", "user", "none"] = "both"
+
+
+class RetrievalModel(Recommender):
+    """A subclass writes `build_encoder`, `encode`, and a `compute_loss` on `retrieval_loss`."""
+
+    def build_encoder(self, seed_of: Iterator[int]) -> None:
+        raise NotImplementedError
+
+    def build_layers(self, seed_of: Iterator[int]) -> None:
+        self.build_encoder(seed_of)
+        if self.settings.loss == "bpr":
+            self.task = PairwiseRetrieval()
+        else:
+            self.task = SharedSoftmaxRetrieval(temperature=self.settings.temperature)
+
+    def retrieval_loss(
+        self, queries: tf.Tensor, keys: tf.Tensor, batch: Batch, free: Mapping[str, NodeTable]
+    ) -> tf.Tensor:
+        """The task's loss on all users' and items' vectors, plus the penalty on `free` tables."""
+        settings, user, item = self.settings, batch["user"], batch["item"]
+        used = {USER: [user], ITEM: [item]}
+        if settings.loss == "bpr":
+            draws = tf.random.uniform(tf.shape(user), dtype=tf.float64, seed=settings.seed + 11)
+            negative, weight = self.sampler.for_each(user, draws)
+            used[ITEM].append(negative)
+            loss = self.task(queries, keys, user, item, negative, weight)
+        else:
+            users, query = tf.unique(user)
+            negatives = self.sampler.shared(users, settings.negatives, settings.seed + 11)
+            queries = tf.gather(queries, users)
+            if settings.cosine != "none":
+                queries = tf.math.l2_normalize(queries, 1, 1e-6)
+            if settings.cosine == "both":
+                keys = tf.math.l2_normalize(keys, 1, 1e-6)
+            loss = self.task(queries, keys, query, item, batch["positive"], negatives)
+        for side, table in free.items() if settings.l2 else ():
+            halved_squares = tf.reduce_sum(table.table**2, 1) / 2
+            for rows in used[side]:
+                loss += settings.l2 * tf.reduce_mean(tf.gather(halved_squares, rows))
+        return loss

@@ -1,0 +1,329 @@
+"""Keras's loops over a model's graph: `compile`, `fit`, `evaluate` and their steps."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+import tf_keras as keras
+
+from tfgraphrec._keras import refuse_keras_3
+from tfgraphrec.data import Data, Rows
+from tfgraphrec.data.sampling import Batch, NegativeSampler, hide_edges, shuffled_batches, thin
+from tfgraphrec.errors import DataError
+from tfgraphrec.models import inputs
+from tfgraphrec.models.callbacks import Averaging, Monitor, MovingAverage, Progress, Validation
+from tfgraphrec.models.evaluation import HeldOut, as_targets, row_losses, row_uniforms
+from tfgraphrec.models.network import GraphNetwork
+from tfgraphrec.options import check_count
+from tfgraphrec.serving.caller import ListRequest
+
+VALIDATION_K = 20
+# Validation lists are made for as many users as this many scores allow.
+_VALIDATION_SCORES = 2e8
+# With fewer validation rows than this, stopping on them would be stopping on noise.
+_LEAST_VALIDATION_ROWS = 20
+_EPOCHS_WITHOUT_VALIDATION = 40
+
+plain_python = tf.autograph.experimental.do_not_convert
+
+
+class TrainedNetwork(GraphNetwork):
+    """The part of `Recommender` that trains and measures it."""
+
+    def __init__(self, data: Data, **settings: Any) -> None:
+        super().__init__(data, **settings)
+        self._means = {name: keras.metrics.Mean(name) for name in ("loss", *self.loss_names)}
+        self._average: MovingAverage | None = None
+        self._epochs_run = 0
+        self._record = Record()
+
+    @property
+    def loss_names(self) -> tuple[str, ...]:
+        """The parts of the loss that `compute_loss` hands to `report` for the history."""
+        return ()
+
+    def make_optimizer(self) -> Any:
+        # The legacy optimizers update a table with one fused op, the newer ones with a dozen.
+        return keras.optimizers.legacy.Adam(self.settings.learning_rate, epsilon=1e-8)
+
+    def monitors(self) -> list[Monitor]:
+        return [Monitor(f"ndcg@{VALIDATION_K}", True, list(self.parameters.values()))]
+
+    def rows_to_set_aside(self, rows: Rows) -> np.ndarray:
+        """A mask of validation rows. It goes by pair, so that a second `fit` picks the same."""
+        share = min(max(0.05, min(0.1, 2000 / len(rows))), 30_000 / len(rows))
+        return row_uniforms(rows, self.settings.seed) < share
+
+    def validate(self, held_out: HeldOut) -> dict[str, float]:
+        """The metrics of one epoch. Lists are as retrieved, without the decoder's say."""
+        logs = self._measure_pairs(held_out, VALIDATION_K)
+        most_users = max(int(_VALIDATION_SCORES / len(self.data.item_ids)), 500)
+        lists = held_out.list_metrics(
+            self.caller(), ListRequest(VALIDATION_K, short_list=0), most_users
+        )
+        return logs | {name: x for name, x in lists.items() if name.startswith(("recall", "ndcg"))}
+
+    def training_graph(self, batch: Batch, training: bool) -> tfgnn.GraphTensor:
+        """The graph that the encoder may read in order to predict `batch`."""
+        graph, settings = self.view.graph, self.settings
+        if settings.hide_targets:
+            graph = hide_edges(graph, batch["edge"])
+        if settings.thinning and training:
+            graph = thin(graph, settings.thinning, settings.seed + 1)
+        return graph
+
+    @property
+    def sampler(self) -> NegativeSampler:
+        if self._derived.sampler is None:
+            data = self.data
+            picks = data.edges.take(data.is_positive(data.edges))
+            item_rows = np.bincount(data.edges.item, minlength=len(data.item_ids))
+            with tf.init_scope():
+                sampler = NegativeSampler(picks.user, picks.item, len(data.user_ids), item_rows)
+            self._derived.sampler = sampler
+        return self._derived.sampler
+
+    def report(self, name: str, loss: tf.Tensor, batch: Batch) -> tf.Tensor:
+        """Adds a batch's mean `loss` to the epoch's mean, and returns it."""
+        self._means[name].update_state(loss, tf.size(batch["user"]))
+        return loss
+
+    def compile(self, optimizer: Any = None, **options: Any) -> None:
+        """Optional: gives the model another Keras 2 optimizer, or metrics for `evaluate`."""
+        refuse_keras_3([optimizer], "optimizers")
+        refuse_keras_3(tf.nest.flatten(options.get("metrics")), "metrics")
+        if options.get("loss") is not None:
+            raise TypeError(f"{self.name}'s TFRS task owns its loss; compile takes none.")
+        super().compile(self.make_optimizer() if optimizer is None else optimizer, **options)
+        self._record.compile_options = options
+
+    def fit(
+        self,
+        x: Any = None,
+        y: None = None,
+        *,
+        validation_data: Any = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        verbose: str | int = "auto",
+        initial_epoch: int = 0,
+        validation_freq: int = 1,
+    ) -> keras.callbacks.History:
+        """Trains, going on from the present weights.
+
+        Args:
+            x: Rows of the model's graph, by default all: a `Data`, a DataFrame, or a
+                `tf.data.Dataset` of dicts of the same columns.
+            validation_data: Rows to stop on and choose the best weights by. They never enter the
+                graph. Without them and without `epochs`, a recipe that stops early sets some of
+                `x` aside, and returns them to the graph afterwards.
+            epochs: Run exactly this many, in place of the recipe's schedule.
+            verbose: "auto" for one progress bar, 0 for silence, 1 or 2 for Keras's own logs.
+        """
+        if y is not None:
+            raise TypeError("fit takes no labels. Write fit(train, validation_data=valid).")
+        callbacks = list(callbacks or [])
+        refuse_keras_3(callbacks, "callbacks")
+        if not self.parameters:
+            return keras.callbacks.History()  # A baseline is complete as soon as it is built.
+        rows, whole, patience = (
+            inputs.rows_in_graph(self.data, x),
+            self.view,
+            self.settings.patience,
+        )
+        stops_early = epochs is None and patience is not None
+        epochs = check_count("epochs", self.settings.max_epochs if epochs is None else epochs, 0)
+        held = None
+        if validation_data is not None:
+            held = inputs.rows_outside_graph(self.data, validation_data, "validation data")
+        elif stops_early:
+            aside = self.rows_to_set_aside(rows)
+            if aside.sum() >= _LEAST_VALIDATION_ROWS and self.data.is_positive(rows)[~aside].any():
+                held, rows = rows.take(aside), rows.take(~aside)
+                stay = ~pd.Index(self.data.rows.pairs()).isin(held.pairs())
+                self._show(whole.with_rows(self.data.rows.take(stay)))
+            else:
+                epochs, stops_early = min(epochs, _EPOCHS_WITHOUT_VALIDATION), False
+
+        ours: list[keras.callbacks.Callback] = []
+        try:
+            batches, steps = self._prepare(rows, batch_size)
+            if self._average is not None:
+                ours.append(Averaging(self._average, watched=held is not None or bool(callbacks)))
+            if held is not None:
+                held_out = HeldOut(self.view, held, self.traits.predicts)
+                monitors = self.monitors() if patience is not None else []
+                every = check_count("validation_freq", validation_freq)
+                ours.append(
+                    Validation(
+                        lambda: self.validate(held_out),
+                        monitors,
+                        patience if stops_early else None,
+                        every,
+                    )
+                )
+            if verbose == "auto":
+                ours.append(Progress(self.name, stops_early))
+            history = super().fit(
+                batches,
+                steps_per_epoch=steps,
+                epochs=epochs,
+                initial_epoch=initial_epoch,
+                callbacks=ours + callbacks,
+                verbose=0 if verbose == "auto" else verbose,
+            )
+            self._epochs_run += len(history.epoch)
+        finally:
+            # After an interrupt Keras has not called these, and a second call does nothing.
+            for callback in ours:
+                callback.on_train_end()
+            if self.view is not whole:
+                self._show(whole)
+        return history
+
+    def evaluate(
+        self,
+        x: Any,
+        *,
+        k: int = 10,
+        candidates: Any = None,
+        batch_size: int | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        verbose: int = 0,
+        return_dict: bool = True,
+    ) -> dict[str, float]:
+        """Measures the model on held-out rows, and returns a dict whatever `return_dict` says.
+
+        A rating model gives "rmse" and "mae", a click model "auc", "log_loss" and "row_ndcg@k".
+        All give recall, precision, NDCG, MAP and coverage "@k", ranking every item that the user
+        has not seen, or just the `candidates`. "loss" is the mean squared error, the log loss,
+        or for a retrieval model the BPR loss against one fixed negative per row.
+        """
+        refuse_keras_3(callbacks or [], "callbacks")
+        request = ListRequest(check_count("k", k), inputs.allowed_items(self.data, candidates))
+        rows = inputs.locate(self.data, x, targets=True)[0]
+        held_out = HeldOut(self.view, rows, self.traits.predicts)
+        logs = self._measure_pairs(held_out, k, batch_size, callbacks=callbacks, verbose=verbose)
+        logs |= held_out.list_metrics(self.caller(), request)
+        if (self.view.edge_of(rows) < 0).mean() > 0.5:
+            self._record.remember(self.fingerprint(), {"held_out_rows": len(rows), **logs})
+        return logs
+
+    def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
+        """Scores a dict of "user" and "item" positions, in which -1 is an unknown id."""
+        caller = self.caller() if tf.executing_eagerly() else self._derived.caller
+        assert caller is not None, "evaluate and predict compute the node states first"
+        return caller.answers.score(batch["user"], batch["item"])[0]
+
+    @plain_python
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            loss = self.report("loss", self.compute_loss(batch, training=True), batch)
+            total = (
+                tf.add_n([loss, *self.losses]) / tf.distribute.get_strategy().num_replicas_in_sync
+            )
+        self.descend(self.optimizer, tape, total, self.main_weights())
+        if self._average is not None:
+            self._average.update()
+        unused = [] if self.compiled_metrics is None else self.compiled_metrics.metrics
+        return {metric.name: metric.result() for metric in self.metrics if metric not in unused}
+
+    def main_weights(self) -> list[tf.Variable]:
+        """The weights that the compiled optimizer trains."""
+        return self.trainable_variables
+
+    @staticmethod
+    def descend(optimizer: Any, tape: tf.GradientTape, loss: tf.Tensor, weights: list) -> None:
+        pairs = zip(tape.gradient(loss, weights), weights, strict=True)
+        # Adam touches every row of a table either way, and its dense form is the faster.
+        optimizer.apply_gradients([(tf.convert_to_tensor(g), w) for g, w in pairs if g is not None])
+
+    @plain_python
+    def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        score, reference = self(batch), batch["value"]
+        self.compiled_metrics.update_state(reference, score)
+        if "negative" in batch:
+            reference = self(batch | {"item": batch["negative"]})
+        self._means["loss"].update_state(row_losses(self.traits.predicts, score, reference))
+        return {m.name: m.result() for m in (self._means["loss"], *self.compiled_metrics.metrics)}
+
+    @plain_python
+    def predict_step(self, batch: Batch) -> tf.Tensor:
+        return self(batch)
+
+    def make_train_function(self, force: bool = False) -> Any:
+        return _quiet(super().make_train_function(force))
+
+    def make_test_function(self, force: bool = False) -> Any:
+        return _quiet(super().make_test_function(force))
+
+    def make_predict_function(self, force: bool = False) -> Any:
+        return _quiet(super().make_predict_function(force))
+
+    def _measure_pairs(
+        self, held_out: HeldOut, k: int, batch_size: int | None = None, **options: Any
+    ) -> dict[str, float]:
+        if self.optimizer is None:
+            self.compile()
+        caller = self.caller()
+        options = {"verbose": 0} | options
+        logs = super().evaluate(held_out.batches(batch_size), return_dict=True, **options)
+        return {name: float(x) for name, x in logs.items()} | held_out.pair_metrics(caller, k)
+
+    def _prepare(self, rows: Rows, batch_size: int | None) -> tuple[tf.data.Dataset, int]:
+        """Readies the weights for training on `rows`; returns the batches and steps per epoch."""
+        data, settings = self.data, self.settings
+        if self.view.positives_only:
+            rows = data.with_rows(rows).edges
+            rows = rows.take(data.is_positive(rows))
+        if not len(rows):
+            raise DataError("There are no rows to train on. Pass data with at least one positive.")
+        if self.fingerprint() == self._initial_fingerprint:
+            reached = self.view.reached(rows)
+            for table in self._tables():
+                table.clear(~reached[table.node_set_name])
+        if self.optimizer is None:
+            self.compile()
+        if settings.averaging and self._average is None:
+            with self.distribute_strategy.scope():
+                self._average = MovingAverage(list(self.parameters.values()), settings.averaging)
+
+        rows = rows.take(np.lexsort((rows.item, rows.user)))
+        columns = {
+            "user": rows.user,
+            "item": rows.item,
+            "value": as_targets(data, rows, self.traits.predicts).value,
+            "positive": data.is_positive(rows).astype(np.float32),
+            "edge": self.view.edge_of(rows),
+        }
+        size = settings.batch_size if batch_size is None else check_count("batch_size", batch_size)
+        steps = max(math.ceil(len(rows) / (size or len(rows))), 4 if settings.hide_targets else 1)
+        steps = min(steps, len(rows))
+        return shuffled_batches(columns, steps, (settings.seed, self._epochs_run)), steps
+
+
+def _quiet(function: Any) -> Any:
+    """TensorFlow counts the traces of all models' loops as one, and so warns of retracing."""
+    function._omit_frequent_tracing_warning = True
+    return function
+
+
+class Record:
+    """What a model remembers besides its weights, out of Keras's sight."""
+
+    def __init__(self) -> None:
+        self.compile_options: dict[str, Any] = {}
+        self._fingerprint, self._metrics = b"", dict[str, float]()
+
+    def remember(self, fingerprint: bytes, metrics: dict[str, float]) -> None:
+        self._fingerprint = fingerprint
+        self._metrics = {name: value for name, value in metrics.items() if math.isfinite(value)}
+
+    def metrics(self, fingerprint: bytes) -> dict[str, float]:
+        """The last held-out metrics, unless the weights have changed since."""
+        return self._metrics if fingerprint == self._fingerprint else {}

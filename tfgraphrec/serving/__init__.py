@@ -1,0 +1,1 @@
+"""The TensorFlow functions that answer requests, in Python and in the export alike."""

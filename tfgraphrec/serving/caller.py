@@ -1,0 +1,128 @@
+"""`Answers` from Python: traced once for any batch size and k, and run in bounded memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfgraphrec.data.graph import ITEM, USER, Ragged
+from tfgraphrec.serving.answers import SHORT_LIST, Answers, Lists, Options
+from tfgraphrec.serving.network import Network, traced
+
+PAIRS_PER_CALL = 8192
+# 64 MB of scores.
+_CELLS_PER_CALL = 2**24
+_POSITIONS = tf.TensorSpec([None], tf.int32)
+_OPTIONS = Options(
+    k=tf.TensorSpec([], tf.int32),
+    allowed=tf.TensorSpec([None], tf.bool),
+    exclude_seen=tf.TensorSpec([], tf.bool),
+    short_list=tf.TensorSpec([], tf.int32),
+    tag=tf.TensorSpec([None], tf.string),
+)
+
+
+class ListRequest(NamedTuple):
+    """`Options` in Python's types, with one tag for all lists."""
+
+    k: int
+    allowed: np.ndarray | None = None
+    exclude_seen: bool = True
+    short_list: int = SHORT_LIST
+    tag: str = ""
+
+
+class Caller:
+    """Takes and returns NumPy arrays of positions."""
+
+    def __init__(self, network: Network) -> None:
+        self.answers = Answers(network)
+        self._vocabularies = network.view.vocabularies
+        self._item_count = len(network.view.data.item_ids)
+
+    def score(self, user: np.ndarray, item: np.ndarray) -> np.ndarray:
+        parts = _chunks(len(user), PAIRS_PER_CALL)
+        return np.concatenate([self._score(user[part], item[part])[0] for part in parts])
+
+    def score_new_items(self, user: np.ndarray, features: Sequence[np.ndarray]) -> np.ndarray:
+        return np.concatenate(
+            [
+                self._score_new_items(user[part], _constants(features, part))
+                for part in _chunks(len(user), PAIRS_PER_CALL)
+            ]
+        )
+
+    def recommend(self, user: np.ndarray, request: ListRequest) -> Lists:
+        return self._lists(self._recommend, lambda part: user[part], len(user), request)
+
+    def similar_items(self, item: np.ndarray, request: ListRequest) -> Lists:
+        return self._lists(self._similar_items, lambda part: item[part], len(item), request)
+
+    def recommend_from_history(self, history: Ragged, request: ListRequest) -> Lists:
+        visitors = np.arange(len(history.splits) - 1, dtype=np.int32)
+        return self._lists(
+            self._from_history, lambda part: history.take(visitors[part]), len(visitors), request
+        )
+
+    def recommend_from_attributes(
+        self, features: Sequence[np.ndarray], request: ListRequest
+    ) -> Lists:
+        return self._lists(
+            self._from_attributes,
+            lambda part: _constants(features, part),
+            len(features[0]),
+            request,
+        )
+
+    def _lists(
+        self, function: Any, inputs: Callable[[slice], Any], count: int, request: ListRequest
+    ) -> Lists:
+        fixed = (
+            tf.constant(min(request.k, self._item_count)),
+            tf.constant([True] if request.allowed is None else request.allowed, tf.bool),
+            tf.constant(bool(request.exclude_seen)),
+            tf.constant(request.short_list),
+        )
+        size = int(np.clip(_CELLS_PER_CALL // self._item_count, 1, 512))
+        parts = [
+            function(inputs(part), Options(*fixed, tf.fill([part.stop - part.start], request.tag)))
+            for part in _chunks(count, size)
+        ]
+        return Lists(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+    @cached_property
+    def _score(self) -> Any:
+        return traced(self.answers.score, _POSITIONS, _POSITIONS)
+
+    @cached_property
+    def _score_new_items(self) -> Any:
+        return traced(self.answers.score_new_items, _POSITIONS, self._vocabularies[ITEM].specs())
+
+    @cached_property
+    def _recommend(self) -> Any:
+        return traced(self.answers.recommend, _POSITIONS, _OPTIONS)
+
+    @cached_property
+    def _similar_items(self) -> Any:
+        return traced(self.answers.similar_items, _POSITIONS, _OPTIONS)
+
+    @cached_property
+    def _from_history(self) -> Any:
+        history = Ragged(_POSITIONS, {"item": _POSITIONS, "rating": tf.TensorSpec([None])})
+        return traced(self.answers.recommend_from_history, history, _OPTIONS)
+
+    @cached_property
+    def _from_attributes(self) -> Any:
+        specs = self._vocabularies[USER].specs()
+        return traced(self.answers.recommend_from_attributes, specs, _OPTIONS)
+
+
+def _chunks(count: int, size: int) -> Iterator[slice]:
+    """Slices that cover `count` rows; one empty slice for none, so that results have a shape."""
+    return (slice(start, min(start + size, count)) for start in range(0, max(count, 1), size))
+
+
+def _constants(features: Sequence[np.ndarray], part: slice) -> list[tf.Tensor]:
+    return [tf.constant(x[part], tf.string if x.dtype == object else tf.float32) for x in features]

@@ -1,0 +1,178 @@
+"""The export's signatures: `Answers` with string ids, under TF Serving's rules.
+
+All tensors are dense and have the batch axis first. K is fixed, as the server's batcher refuses
+scalars, and a list input comes with its `count`, as the batcher pads with real values.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfgraphrec.data.columns import Side
+from tfgraphrec.data.graph import ITEM, SIDES, USER, Ragged
+from tfgraphrec.data.vocabulary import lookup, string_table
+from tfgraphrec.serving.answers import PADDING_SCORE, SHORT_LIST, Answers, Lists, Options
+from tfgraphrec.serving.network import Network, traced
+from tfgraphrec.serving.snapshot import SOURCE_NAMES
+
+Tensors = dict[str, tf.Tensor]
+_STRINGS = tf.TensorSpec([None], tf.string)
+_STRING_LISTS = tf.TensorSpec([None, None], tf.string)
+_COUNTS = tf.TensorSpec([None], tf.int32)
+
+
+def input_names(side: str, features: Sequence[str]) -> list[str]:
+    """A distinct ASCII input name for each feature: `price ($)` becomes `item_price`."""
+    taken = [f"{side}_id"]
+    for feature in features:
+        letters = unicodedata.normalize("NFKD", feature).encode("ascii", "ignore").decode()
+        name = stem = f"{side}_{'_'.join(re.findall('[a-z0-9]+', letters.lower())) or 'feature'}"
+        number = 1
+        while name in taken:
+            number += 1
+            name = f"{stem}_{number}"
+        taken.append(name)
+    return taken[1:]
+
+
+class Signatures:
+    """Builds the module that is saved. It tracks only what the signatures read."""
+
+    def __init__(
+        self,
+        network: Network,
+        answers: Answers,
+        *,
+        k: int,
+        allowed: np.ndarray | None,
+        exclude_seen: bool,
+    ) -> None:
+        view = network.view
+        self._answers, self._k, self._exclude_seen = answers, k, exclude_seen
+        self._allowed = None if allowed is None else tf.Variable(allowed, trainable=False)
+        self._positions = {side: string_table(view.data.ids(side).keys) for side in SIDES}
+        self._item_ids = tf.Variable(np.append("", view.data.item_ids.keys), trainable=False)
+        self.features: dict[Side, dict[str, tf.TensorSpec]] = {}
+        for side, vocabulary in view.vocabularies.items():
+            names = input_names(side, [field.name for field in vocabulary.fields])
+            self.features[side] = dict(zip(names, vocabulary.specs(), strict=True))
+
+        self.module = tf.Module()
+        self.functions = {}
+        for name, (function, specs) in self._offered(network).items():
+            self.functions[name] = _signature(function, specs)
+        variables = (x for function in self.functions.values() for x in function.variables)
+        self.module.state = list({x.ref(): x for x in variables}.values())
+        self.module.tables = [
+            answers.snapshot.tags,
+            *self._positions.values(),
+            *view.vocabularies.values(),
+        ]
+
+    def _offered(self, network: Network) -> dict[str, tuple[Callable[..., Tensors], Tensors]]:
+        user, item, tag = {"user_id": _STRINGS}, {"item_id": _STRINGS}, {"tag": _STRINGS}
+        offered: dict[str, tuple[Callable[..., Tensors], Tensors]] = {
+            "serving_default": (self._recommend, user),
+            "score": (self._score, user | item),
+            "recommend_filtered": (
+                self._recommend_filtered,
+                user | {"exclude": _STRING_LISTS, "count": _COUNTS} | tag,
+            ),
+        }
+        if network.traits.personal and network.traits.reads_neighbours:
+            history = {"item_id": _STRING_LISTS, "count": _COUNTS} | tag
+            if network.traits.predicts == "rating":
+                history["rating"] = tf.TensorSpec([None, None], tf.float32)
+            offered["recommend_from_history"] = (self._from_history, history)
+        if self.features[USER]:
+            offered["recommend_from_attributes"] = (self._from_attributes, self.features[USER])
+        if self.features[ITEM]:
+            offered["score_new_items"] = (self._score_new_items, user | self.features[ITEM])
+        if "embedding" in self._answers.snapshot.read().items:
+            offered["similar_items"] = (self._similar_items, item)
+            offered["embed_users"] = (lambda user_id: self._embed(USER, user_id), user)
+            offered["embed_items"] = (lambda item_id: self._embed(ITEM, item_id), item)
+        return offered
+
+    def _recommend(self, user_id: tf.Tensor) -> Tensors:
+        options = self._options(tf.zeros_like(user_id))
+        return self._named(self._answers.recommend(self._find(USER, user_id), options))
+
+    def _score(self, user_id: tf.Tensor, item_id: tf.Tensor) -> Tensors:
+        score, source = self._answers.score(self._find(USER, user_id), self._find(ITEM, item_id))
+        return {"score": score, "source": tf.gather(SOURCE_NAMES, source)}
+
+    def _recommend_filtered(
+        self, user_id: tf.Tensor, exclude: tf.Tensor, count: tf.Tensor, tag: tf.Tensor
+    ) -> Tensors:
+        excluded = _trimmed(count, item=self._find(ITEM, exclude))
+        user = self._find(USER, user_id)
+        return self._named(self._answers.recommend(user, self._options(tag), excluded))
+
+    def _from_history(
+        self, item_id: tf.Tensor, count: tf.Tensor, tag: tf.Tensor, rating: tf.Tensor | None = None
+    ) -> Tensors:
+        if rating is None:
+            rating = tf.fill(tf.shape(item_id), np.nan)
+        history = _trimmed(count, item=self._find(ITEM, item_id), rating=rating)
+        return self._named(self._answers.recommend_from_history(history, self._options(tag)))
+
+    def _from_attributes(self, **inputs: tf.Tensor) -> Tensors:
+        features = [inputs[name] for name in self.features[USER]]
+        options = self._options(tf.fill(tf.shape(features[0])[:1], ""))
+        return self._named(self._answers.recommend_from_attributes(features, options))
+
+    def _score_new_items(self, user_id: tf.Tensor, **inputs: tf.Tensor) -> Tensors:
+        features = [inputs[name] for name in self.features[ITEM]]
+        return {"score": self._answers.score_new_items(self._find(USER, user_id), features)}
+
+    def _similar_items(self, item_id: tf.Tensor) -> Tensors:
+        options = self._options(tf.zeros_like(item_id))
+        outputs = self._named(self._answers.similar_items(self._find(ITEM, item_id), options))
+        return {"item_id": outputs["item_id"], "score": outputs["score"]}
+
+    def _embed(self, side: Side, ids: tf.Tensor) -> Tensors:
+        return {"embedding": self._answers.embed(side, self._find(side, ids))}
+
+    def _find(self, side: Side, ids: tf.Tensor) -> tf.Tensor:
+        return lookup(self._positions[side], ids)
+
+    def _options(self, tag: tf.Tensor) -> Options:
+        allowed = tf.constant([True]) if self._allowed is None else self._allowed.read_value()
+        return Options(tf.constant(self._k), allowed, self._exclude_seen, SHORT_LIST, tag)
+
+    def _named(self, lists: Lists) -> Tensors:
+        padding = [[0, 0], [0, self._k - tf.shape(lists.item)[1]]]
+        items = tf.gather(self._item_ids.read_value(), tf.pad(lists.item + 1, padding))
+        scores = tf.pad(lists.score, padding, constant_values=PADDING_SCORE)
+        return {
+            "item_id": tf.ensure_shape(items, [None, self._k]),
+            "score": tf.ensure_shape(scores, [None, self._k]),
+            "source": tf.gather(SOURCE_NAMES, lists.source),
+        }
+
+
+def _trimmed(count: tf.Tensor, **fields: tf.Tensor) -> Ragged:
+    """The first `count[b]` entries of row b of each field [B, N]."""
+    cells = tf.where(tf.range(tf.shape(fields["item"])[1]) < count[:, None])
+    picked = {name: tf.gather_nd(values, cells) for name, values in fields.items()}
+    return Ragged.group(cells[:, 0], tf.size(count), **picked)
+
+
+def _signature(function: Callable[..., Tensors], specs: Tensors) -> Any:
+    def checked(**inputs: tf.Tensor) -> Tensors:
+        # The loader does not enforce shapes, and broadcasting would hand one row another's answer.
+        sizes = [tf.shape(inputs[name])[0] for name in specs]
+        agree = tf.Assert(
+            tf.reduce_all(tf.stack(sizes) == sizes[0]), ["Every input needs one entry per row."]
+        )
+        with tf.control_dependencies([agree]):
+            inputs = {name: tf.ensure_shape(inputs[name], specs[name].shape) for name in specs}
+        return function(**inputs)
+
+    named = {name: tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in specs.items()}
+    return traced(checked, **named)
