@@ -1,0 +1,5 @@
+"""Models side by side, in tables and in pictures."""
+
+from tfgraphrec.reports.comparison import compare
+
+__all__ = ["compare"]
