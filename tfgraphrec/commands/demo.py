@@ -1,0 +1,56 @@
+"""`tfgraphrec demo`: the whole path on the sample shop, leaving no file behind."""
+
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+from tfgraphrec.commands import Status
+from tfgraphrec.commands.console import Results
+from tfgraphrec.commands.opening import SERVING_FOLDER
+from tfgraphrec.commands.train import train_and_publish
+from tfgraphrec.data.sample import Shop, sample_shop
+
+_SHOWN = 5
+_NEXT = """\
+The demo's files are removed again. Now try your own:
+  tfgraphrec train ratings.csv --user COL --item COL --rating COL --out my_model"""
+
+
+def run(options: Namespace) -> Status:
+    shop, results = sample_shop(), Results()
+    results.add("A generated shop, whose customers' tastes the model has to find.")
+    with tempfile.TemporaryDirectory(prefix="tfgraphrec-demo-") as folder:
+        status = train_and_publish(shop.data(social=None), Path(folder), results)
+        if status == Status.DONE:
+            results.add(_ask_export(Path(folder, SERVING_FOLDER, "1"), shop))
+            results.add(_NEXT)
+    return status
+
+
+def _ask_export(version: Path, shop: Shop) -> str:
+    """What one customer liked, and what the reloaded export recommends to them."""
+    # By now it has been started, and quietly.
+    import tensorflow as tf
+
+    user, titles = shop.ratings["user"].min(), shop.items.set_index("item")["title"]
+    served = tf.saved_model.load(str(version))
+    listed = served.signatures["serving_default"](user_id=tf.constant([user]))["item_id"]
+    items = listed.numpy()[0, :_SHOWN].astype(str)
+    stars = served.signatures["score"](
+        user_id=tf.constant([user] * len(items)), item_id=tf.constant(items)
+    )["score"]
+    liked = shop.ratings[shop.ratings["user"] == user].set_index("item")["rating"].nlargest(_SHOWN)
+
+    def lines(ratings: pd.Series) -> list[str]:
+        return [f"  {item}  {titles[item]:<42}{x:.1f} stars" for item, x in ratings.items()]
+
+    return "\n".join(
+        [
+            f"Customer {user} liked:",
+            *lines(liked),
+            "The export, reloaded with TensorFlow alone, recommends and predicts:",
+            *lines(pd.Series(stars.numpy(), items)),
+        ]
+    )

@@ -1,0 +1,35 @@
+"""Starts TensorFlow without its notices about CUDA, oneDNN and CPU instructions."""
+
+import contextlib
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Iterator
+
+_STDERR = 2
+
+
+def start_tensorflow() -> None:
+    """Imports the models. With TF_CPP_MIN_LOG_LEVEL=0, TensorFlow says all that it wants to."""
+    if "tensorflow" in sys.modules or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
+        return
+    # Some notices come before TensorFlow reads that variable, and from C++, past `sys.stderr`.
+    with _discarding_stderr():
+        importlib.import_module("tfgraphrec.models")
+        importlib.import_module("tensorflow").config.list_logical_devices()
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+
+
+@contextlib.contextmanager
+def _discarding_stderr() -> Iterator[None]:
+    kept, nowhere = os.dup(_STDERR), os.open(os.devnull, os.O_WRONLY)
+    try:
+        os.dup2(nowhere, _STDERR)
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(kept, _STDERR)
+        os.close(kept)
+        os.close(nowhere)
