@@ -63,11 +63,11 @@ def choose(data: Data, wanted: str | None = None) -> Choice:
     elif "GMCF" in fitting and data.feedback == "label":
         model, reason = "GMCF", "the data has labels and attributes"
     elif "TransGRec" in fitting:
-        model, reason = "TransGRec", "the data has item content and no ratings"
+        model, reason = "TransGRec", "the data has item content, and no --rating is given"
     elif "GMCF" in fitting:
-        model, reason = "GMCF", "the data has user attributes and no ratings"
+        model, reason = "GMCF", "the data has user attributes, and no --rating is given"
     else:
-        model, reason = "LightGCN", "the data has no ratings and no item content"
+        model, reason = "LightGCN", "neither --rating nor item content is given"
     return Choice(model, f"{reason}. It {PURPOSES[model]}.{_unread(model, data)}")
 
 
@@ -90,9 +90,9 @@ def _unread(model: str, data: Data) -> str:
     """A sentence on the tables that were given in vain."""
     describers = ("GCMC", "GraphRec", "GMCF")
     tables = {
-        "user features": (data.user_features, describers),
-        "item features": (data.item_features, (*describers, "TransGRec", "ContentProfile")),
-        "follow graph": (data.links, ("GraphRec",)),
+        "user features": (len(data.user_features), describers),
+        "item features": (len(data.item_features), (*describers, "TransGRec", "ContentProfile")),
+        "follow graph": (len(data.links), ("GraphRec",)),
     }
-    unread = [name for name, (x, readers) in tables.items() if len(x) and model not in readers]
+    unread = [name for name, (size, readers) in tables.items() if size and model not in readers]
     return f" It does not read the {' or the '.join(unread)}." if unread else ""
