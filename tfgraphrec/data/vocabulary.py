@@ -79,8 +79,10 @@ class Field:
             cuts = np.quantile(known, np.arange(_NUMBER_BINS) / _NUMBER_BINS, method="lower")
             distinct = np.unique(known)
             bounds = (distinct if len(distinct) <= _NUMBER_BINS else np.unique(cuts)).tolist()
-            ranges = [f"{low:g} to <{high:g}" for low, high in itertools.pairwise(bounds)]
-            return cls(name, kind, [*ranges, f"{bounds[-1]:g}+"], bounds[1:])
+            # The shortest text that tells each float32 from its neighbours.
+            texts = [str(np.float32(bound)).removesuffix(".0") for bound in bounds]
+            ranges = [f"{low} to <{high}" for low, high in itertools.pairwise(texts)]
+            return cls(name, kind, [*ranges, f"{texts[-1]}+"], bounds[1:])
         rows, pieces = split_values(kind, tf.constant(values, tf.string))
         uses = pd.DataFrame({"row": rows.numpy(), "piece": pieces.numpy()}).drop_duplicates()
         counts = uses["piece"].value_counts().sort_index().nlargest(_MOST_TOKENS[kind])

@@ -1,5 +1,6 @@
 """The encoder and decoder of GC-MC (van den Berg, Kipf and Welling 2017, arXiv 1706.02263)."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -82,11 +83,12 @@ class RatingConv(keras.layers.Layer):
             )
             # With a row per (node, level), all the levels are one product.
             by_level = [self._stack or end == sender for end in (0, 1)]
-            matrix = EdgeMatrix(
-                *(nodes[end] * count + level if by_level[end] else nodes[end] for end in (0, 1)),
-                weights,
-                tuple(sizes[end] * (count if by_level[end] else 1) for end in (0, 1)),
-            )
+            cells = [nodes[end] * count + level if by_level[end] else nodes[end] for end in (0, 1)]
+            if training:  # Dropped and hidden edges can be most of the work.
+                live = tf.where(weights > 0)[:, 0]
+                *cells, weights = (tf.gather(x, live) for x in (*cells, weights))
+            shape = tuple(sizes[end] * (count if by_level[end] else 1) for end in (0, 1))
+            matrix = EdgeMatrix(cells[0], cells[1], weights, shape)
             messages = self._per_level(states[sender])
             pooled = (matrix.T if receiver else matrix) @ messages
             width = messages.shape[1] * (count if self._stack else 1)
@@ -98,7 +100,8 @@ class RatingConv(keras.layers.Layer):
         count = len(self._levels)
         units = states.shape[1] // count
         if self._ordinal:
-            states = tf.cumsum(tf.reshape(states, [-1, count, units]), axis=1)
+            # Several times as fast as tf.cumsum over the middle axis.
+            states = tf.concat(list(itertools.accumulate(tf.split(states, count, 1))), 1)
         return tf.reshape(states, [-1, units])
 
 
@@ -133,7 +136,7 @@ class BilinearDecoder(keras.layers.Layer):
         logit_r(i, j) = u_iᵀ Q_r v_j,     Q_r = Σ_s a_rs P_s
 
     Takes users [U, D], items [I, D], and the user and the item of each pair, [E] each. Returns
-    [E, R]. The R levels share a few `bases` P_s.
+    [R, E], as a softmax over a short last axis is slow. The R levels share a few `bases` P_s.
     """
 
     def __init__(self, *, level_count: int, bases: int = 2, seed: int = 0, **kwargs: Any) -> None:
@@ -160,4 +163,4 @@ class BilinearDecoder(keras.layers.Layer):
         self, users: tf.Tensor, items: tf.Tensor, user: tf.Tensor, item: tf.Tensor
     ) -> tf.Tensor:
         per_basis = [pair_dots(users @ basis, items, user, item) for basis in self.bases]
-        return tf.matmul(tf.stack(per_basis), self.mixture, transpose_a=True)
+        return tf.matmul(self.mixture, tf.stack(per_basis), transpose_a=True)

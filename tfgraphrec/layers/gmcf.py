@@ -176,7 +176,7 @@ class GraphMatching(keras.layers.Layer):
         else:
             z = u * (tf.gather(total, nodes.owners) - u)
         if self._fusion == "gru":
-            fused = self._gru_step(z, self._gru_step(u, tf.zeros_like(u)))
+            fused = self._gru_step(z, self._gru_step(u, tf.zeros([1, u.shape[1]])))
         else:
             fused = u + z if self._fusion == "sum" else tf.concat([u, z], 1)
         return {"nodes": Ragged(nodes.splits, nodes.fields | {"fused": fused}), "total": total}

@@ -48,16 +48,20 @@ class EdgeMatrix:
     def __init__(
         self, rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor, shape: tuple[tf.Tensor, ...]
     ) -> None:
-        def sort() -> list[tf.Tensor]:
-            order = tf.argsort(rows, stable=True)
-            return [tf.gather(values, order) for values in given]
-
         self._rows, self._columns, self._weights = rows, columns, tf.convert_to_tensor(weights)
+        # The kernels crash the process on a matrix with no rows, so it gets an empty one.
+        self._dense_shape = tf.maximum(tf.stack([tf.cast(size, tf.int64) for size in shape]), 1)
         self._shape, self._transposed = shape, False
+        # Row and column as the halves of one word, which is twice as fast as tf.stack.
+        cells = tf.cast(rows, tf.int64) + tf.cast(columns, tf.int64) * 2**32
         # The CSR conversion takes unsorted rows without complaint, and its products are then wrong.
-        given = [rows, columns, tf.stop_gradient(weights)]
-        *cells, self._values = tf.cond(tf.reduce_all(rows[1:] >= rows[:-1]), lambda: given, sort)
-        self._cells = tf.cast(tf.stack(cells, 1), tf.int64)
+        unsorted, _ = _all_or_none(tf.reduce_any(rows[1:] < rows[:-1]), rows)
+        order = tf.math.top_k(-unsorted, tf.size(unsorted)).indices
+        cells, self._values = (
+            tf.concat([tf.gather(x, order), x[tf.size(order) :]], 0)
+            for x in (cells, tf.stop_gradient(weights))
+        )
+        self._cells = tf.cast(tf.bitcast(cells, tf.int32), tf.int64)
 
     @classmethod
     def of(
@@ -99,10 +103,7 @@ class EdgeMatrix:
         # Each product names its own conversion, because a gradient that captured one could not be
         # saved. A traced function merges the repeats.
         csr = tf.raw_ops.SparseTensorToCSRSparseMatrix(
-            indices=self._cells,
-            values=self._values,
-            # The kernels crash the process on a matrix with no rows, so it gets an empty one.
-            dense_shape=tf.maximum(tf.stack([tf.cast(size, tf.int64) for size in self._shape]), 1),
+            indices=self._cells, values=self._values, dense_shape=self._dense_shape
         )
         if self._transposed:
             # `transpose_a` would save this step, but is slower and sums in no fixed order.
@@ -186,13 +187,21 @@ def inverse_degrees(
 
 
 def _dots(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """Picks from the dense product where that is cheaper, and otherwise gathers both ends."""
     height, width = tf.shape(left, tf.int64)[0], tf.shape(right, tf.int64)[0]
+    dense = height * width < _DENSE_ADVANTAGE * tf.size(rows, tf.int64)
+    (row, sparse_row), (column, sparse_column) = (_all_or_none(dense, x) for x in (rows, columns))
+    product = tf.matmul(_all_or_none(dense, left)[0], right, transpose_b=True)
+    cells = tf.cast(row, tf.int64) * width + tf.cast(column, tf.int64)
+    gathered = tf.reduce_sum(tf.gather(left, sparse_row) * tf.gather(right, sparse_column), 1)
+    return tf.concat([tf.gather(tf.reshape(product, [-1]), cells), gathered], 0)
 
-    def pick() -> tf.Tensor:
-        cells = tf.cast(rows, tf.int64) * width + tf.cast(columns, tf.int64)
-        return tf.gather(tf.reshape(tf.matmul(left, right, transpose_b=True), [-1]), cells)
 
-    def gather() -> tf.Tensor:
-        return tf.reduce_sum(tf.gather(left, rows) * tf.gather(right, columns), 1)
+def _all_or_none(condition: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """(`values`, nothing) if `condition` holds, and else (nothing, `values`).
 
-    return tf.cond(height * width < _DENSE_ADVANTAGE * tf.size(rows, tf.int64), pick, gather)
+    A branch that is given nothing costs nothing, and a step has dozens of these choices, each of
+    which would take a twentieth of a second to trace as a `tf.cond`.
+    """
+    cut = tf.shape(values)[0] * tf.cast(condition, tf.int32)
+    return values[:cut], values[cut:]

@@ -21,13 +21,14 @@ def nearest_level(ratings: tf.Tensor, levels: Sequence[float]) -> tf.Tensor:
 
 
 def level_shares(ratings: tf.Tensor, levels: Sequence[float]) -> tf.Tensor:
-    """Ratings [E] as distributions [E, R] whose mean is the rating.
+    """Ratings [E] as distributions [R, E] whose mean is the rating.
 
     A rating on a level is one-hot; one between two levels is shared by them.
     """
-    knots = np.array(levels, np.float32)
-    passed = tf.clip_by_value((ratings[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
-    return tf.pad(passed, [[0, 0], [1, 0]], constant_values=1) - tf.pad(passed, [[0, 0], [0, 1]])
+    knots = np.array(levels, np.float32)[:, None]
+    passed = tf.clip_by_value((ratings - knots[:-1]) / np.diff(knots, axis=0), 0, 1)
+    ones = tf.ones_like(ratings)[None]
+    return tf.concat([ones, passed], 0) - tf.concat([passed, 0 * ones], 0)
 
 
 @serializable

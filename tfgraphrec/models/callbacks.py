@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 import tf_keras as keras
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 Logs = dict[str, float]
 # A smaller relative gain is kept, but does not buy more epochs.
 _WORTHWHILE = 2e-4
+# A product of two small embeddings starts on a plateau, which must not be taken for the end.
+_LEAST_STEPS = 200
 
 
 class MovingAverage:
@@ -109,7 +111,8 @@ class Validation(keras.callbacks.Callback):
             if value > self._bar[number]:
                 self._bar[number] = value + _WORTHWHILE * abs(value)
                 self._idle = 0
-        if self._patience is not None and self._idle >= self._patience:
+        under_way = (epoch + 1) * self.params["steps"] >= _LEAST_STEPS
+        if self._patience is not None and self._idle >= self._patience and under_way:
             self.model.stop_training = True
 
     def on_train_end(self, logs: Logs | None = None) -> None:
@@ -140,6 +143,8 @@ class Progress(keras.callbacks.Callback):
         )
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        if not self._bar.n:
+            self._bar.unpause()  # The first step is mostly tracing, and no guide to the rest.
         self._bar.update()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

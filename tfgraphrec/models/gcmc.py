@@ -150,23 +150,27 @@ class GCMC(RatingModel):
         return sides[0], sides[1]
 
     def decode(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
-        return self._expected_rating(self._logits(users, items, user, item))
+        return self._expected_rating(self._log_chances(users, items, user, item))
 
     def ranking_loss(self, graph: tfgnn.GraphTensor, batch: Batch, training: bool) -> tf.Tensor:
-        logits = self._logits(*self.encode_nodes(graph, training), batch["user"], batch["item"])
-        self.training_rmse.update_state(
-            batch["value"], self._expected_rating(tf.stop_gradient(logits))
-        )
-        return self.ranking_task(level_shares(batch["value"], self.levels), logits)
+        states = self.encode_nodes(graph, training)
+        log_chances = self._log_chances(*states, batch["user"], batch["item"])
+        self.training_rmse.update_state(batch["value"], self._expected_rating(log_chances))
+        return self.ranking_task(level_shares(batch["value"], self.levels), log_chances)
 
-    def _logits(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
+    def _log_chances(
+        self, users: States, items: States, user: tf.Tensor, item: tf.Tensor
+    ) -> tf.Tensor:
+        """ln p(r | user, item), [R, E]."""
         logits = self.decoder(users["vector"], items["vector"], user, item)
         if self.settings.profile:
-            logits += tf.gather(users["level_bias"], user) + tf.gather(items["level_bias"], item)
-        return logits
+            biases = tf.gather(users["level_bias"], user) + tf.gather(items["level_bias"], item)
+            logits += tf.transpose(biases)
+        return logits - tf.reduce_logsumexp(logits, 0)
 
-    def _expected_rating(self, logits: tf.Tensor) -> tf.Tensor:
-        return tf.clip_by_value(tf.linalg.matvec(tf.nn.softmax(logits), self.levels), *self.bounds)
+    def _expected_rating(self, log_chances: tf.Tensor) -> tf.Tensor:
+        mean = tf.reduce_sum(tf.exp(log_chances) * tf.constant(self.levels)[:, None], 0)
+        return tf.clip_by_value(mean, *self.bounds)
 
     def _side_channel(self, side: Any, seed_of: Iterator[int]) -> SideChannel:
         settings = self.settings
@@ -182,5 +186,5 @@ class GCMC(RatingModel):
         return SideChannel(features, seed=next(seed_of))
 
 
-def _cross_entropy(shares: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    return tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(shares), logits)
+def _cross_entropy(shares: tf.Tensor, log_chances: tf.Tensor) -> tf.Tensor:
+    return -tf.reduce_sum(shares * log_chances, 0)

@@ -57,7 +57,7 @@ class GMCF(RankingModel):
     @classmethod
     def default_settings(cls, data: Data) -> dict[str, Any]:
         return {
-            "batch_size": min(math.ceil(len(data) / 8), 8192),
+            "batch_size": min(math.ceil(len(data) / 8), 16384),
             "patience": 3 if len(data) > 200_000 else 8,
         }
 

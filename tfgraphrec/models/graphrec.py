@@ -34,6 +34,7 @@ class GraphRecSettings(RatingSettings):
         opinions: Embed the ratings on the edges; without them, GraphRec-Opinion.
         item_attention, social_attention, user_attention: α, β and μ; without one, a mean.
         dropout: In the user's MLP and the decoder.
+        decoder_layers, bilinear: The decoder's hidden layers, and whether it adds a product.
     """
 
     width: Count = 16
@@ -44,6 +45,8 @@ class GraphRecSettings(RatingSettings):
     social_attention: bool = True
     user_attention: bool = True
     dropout: Share = 0.1
+    decoder_layers: Count = 1
+    bilinear: bool = True
 
 
 class GraphRec(RatingModel):
@@ -74,6 +77,8 @@ class GraphRec(RatingModel):
             "width": 64,
             "attention_width": 64,
             "dropout": 0.5,
+            "decoder_layers": 3,
+            "bilinear": False,
             "use_features": False,
             "hide_targets": True,
             "patience": 5,
@@ -116,7 +121,12 @@ class GraphRec(RatingModel):
             self.social_aggregation = AttentionPool(**sizes(settings.social_attention))
         wide = max(width, 32)
         self.user_mlp = MLP([wide, wide], dropout=settings.dropout, seed=next(seed_of))
-        self.decoder = PairMLP(widths=[wide] * 3, dropout=settings.dropout, seed=next(seed_of))
+        self.decoder = PairMLP(
+            widths=[wide] * settings.decoder_layers,
+            dropout=settings.dropout,
+            bilinear=settings.bilinear,
+            seed=next(seed_of),
+        )
         self.ranking_task = tfrs.tasks.Ranking(loss=mean_loss(tf.math.squared_difference))
 
     def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
@@ -151,7 +161,7 @@ class GraphRec(RatingModel):
         return self.ranking_task(batch["value"] / self._unit, ratings / self._unit)
 
     def attention(self, user: Any) -> pd.DataFrame:
-        """How much a user attends to each of their items (α) and friends (β): kind, name, weight."""
+        """A user's attention to each of their items (α) and friends (β): kind, name, weight."""
         position = int(self.data.user_ids.positions([user])[0])
         if position < 0:
             raise DataError(f"The model does not know user {user!r}.")

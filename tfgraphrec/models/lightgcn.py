@@ -9,11 +9,12 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import ITEM, RATED, USER, States, states_of, with_states
+from tfgraphrec.data.graph import ITEM, RATED, SIDES, States, states_of, with_states
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.layers.lightgcn import LightConv, normalized_adjacency
+from tfgraphrec.layers.propagation import degrees
 from tfgraphrec.models.retrieval import RetrievalModel, RetrievalSettings
-from tfgraphrec.models.settings import AS_PUBLISHED, Count, Whole
+from tfgraphrec.models.settings import AS_PUBLISHED, Amount, Count
 from tfgraphrec.serving.network import Traits
 
 
@@ -23,13 +24,12 @@ class LightGCNSettings(RetrievalSettings):
     Attributes:
         width: Of the embeddings.
         depth: How many times they are propagated.
-        user_embeddings: Give each user a free embedding. Without, a user is their items alone,
-            so a visitor is served exactly as well as a user who was trained on.
+        popularity: β, the weight of an item's log degree in its logit.
     """
 
     width: Count = 64
-    depth: Whole = 3
-    user_embeddings: bool = False
+    depth: Count = 3
+    popularity: Amount = 0.8
 
 
 class LightGCN(RetrievalModel):
@@ -38,7 +38,11 @@ class LightGCN(RetrievalModel):
         e = mean(e⁰, Â e⁰, …, Âᴷ e⁰),     Â = D^-½ A D^-½,     score(u, i) = e_u · e_i
 
     `LightGCN.paper` trains with BPR on small batches. A step costs one propagation whatever its
-    size, so `LightGCN` takes large batches, and a softmax over shared negatives.
+    size, so `LightGCN` takes large batches, and a softmax over shared negatives of
+
+        cos(e_u, e_i) / temperature + β ln(1 + |N(i)|)
+
+    The second term leaves the cosine free to express taste.
     """
 
     Settings = LightGCNSettings
@@ -46,13 +50,18 @@ class LightGCN(RetrievalModel):
 
     @classmethod
     def default_settings(cls, data: Data) -> dict[str, Any]:
-        return {"batch_size": math.ceil(len(data) / 8)}
+        return {
+            "batch_size": math.ceil(len(data) / 8),
+            "learning_rate": 0.05,
+            "hide_targets": False,
+            "thinning": 0.0,
+        }
 
     @classmethod
     def paper_settings(cls, data: Data) -> dict[str, Any]:
         return AS_PUBLISHED | {
             "loss": "bpr",
-            "user_embeddings": True,
+            "popularity": 0.0,
             "learning_rate": 0.001,
             "batch_size": 1024,
             "max_epochs": 1000,
@@ -60,24 +69,28 @@ class LightGCN(RetrievalModel):
         }
 
     def build_encoder(self, seed_of: Iterator[int]) -> None:
-        settings = self.settings
-        sides = (USER, ITEM) if settings.user_embeddings else (ITEM,)
-        self.tables = {side: self.node_table(side, settings.width, next(seed_of)) for side in sides}
-        self.convolution = LightConv(depth=settings.depth)
+        width = self.settings.width
+        self.tables = {side: self.node_table(side, width, next(seed_of)) for side in SIDES}
+        self.convolution = LightConv(depth=self.settings.depth)
 
     def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> tuple[States, States]:
-        free = {USER: tf.zeros([graph.node_sets[USER].total_size, self.settings.width])}
-        free |= {side: table(graph) for side, table in self.tables.items()}
+        free = {side: table(graph) for side, table in self.tables.items()}
         graph = self.convolution(with_states(graph, free))
-        users, items = states_of(graph, USER, ITEM)
-        return {"embedding": users}, {
-            "embedding": items,
-            "message": graph.node_sets[ITEM]["message"],
-        }
+        users, items = states_of(graph, *SIDES)
+        log_degree = tf.math.log1p(degrees(graph, RATED, tfgnn.TARGET))
+        bias = self.settings.temperature * self.settings.popularity * log_degree
+        key = tf.concat([self.scaled(items), bias], 1)
+        return self._query(users), {"embedding": key, "message": graph.node_sets[ITEM]["message"]}
 
     def encode_visitors(self, graph: tfgnn.GraphTensor) -> States:
-        return {"embedding": normalized_adjacency(graph, RATED) @ graph.node_sets[ITEM]["message"]}
+        return self._query(normalized_adjacency(graph, RATED) @ graph.node_sets[ITEM]["message"])
+
+    def likeness(self, items: States) -> tf.Tensor:
+        return items["embedding"][:, :-1]
 
     def compute_loss(self, batch: Batch, training: bool = False) -> tf.Tensor:
         users, items = self.encode(self.training_graph(batch, training), training)
         return self.retrieval_loss(users["embedding"], items["embedding"], batch, self.tables)
+
+    def _query(self, users: tf.Tensor) -> States:
+        return {"embedding": tf.pad(self.scaled(users), [[0, 0], [0, 1]], constant_values=1)}

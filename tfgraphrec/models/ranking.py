@@ -15,10 +15,8 @@ from tfgraphrec.layers.retrieval_head import RetrievalHead
 from tfgraphrec.layers.tasks import SharedSoftmaxRetrieval
 from tfgraphrec.models.base import Recommender
 from tfgraphrec.models.callbacks import Monitor
-from tfgraphrec.models.settings import Count, Settings, Whole
+from tfgraphrec.models.settings import Amount, Count, Settings, Whole
 from tfgraphrec.models.training import VALIDATION_K
-
-_HEAD_L2 = 1e-5
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -28,10 +26,12 @@ class RankingSettings(Settings):
         retrieval_width: Of the retrieval head. With 0 there is none, and the decoder chooses
             among the most popular items.
         negatives: How many items a step of the head ranks its positives against.
+        retrieval_prior: The precision of the normal prior on the head's embeddings.
     """
 
     retrieval_width: Whole = 32
     negatives: Count = 512
+    retrieval_prior: Amount = 10.0
 
 
 def mean_loss(loss: Any) -> Any:
@@ -44,7 +44,8 @@ class Head(keras.layers.Layer):
 
     def __init__(self, model: Recommender, seed_of: Iterator[int]) -> None:
         super().__init__()
-        width, small = model.settings.retrieval_width, {"stddev": 0.03, "l2": _HEAD_L2}
+        width = model.settings.retrieval_width
+        small = {"stddev": 0.03, "l2": model.settings.retrieval_prior / len(model.data)}
         self.items = model.node_table(ITEM, width, next(seed_of), **small)
         self.attributes = [model.attribute_sum(s, width, next(seed_of), **small) for s in SIDES]
         self.head = RetrievalHead(social_edge_set_name=FOLLOWS if model.traits.social else None)

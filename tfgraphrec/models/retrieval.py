@@ -18,7 +18,7 @@ from tfgraphrec.models.settings import Amount, Count, Settings
 class RetrievalSettings(Settings):
     """
     Attributes:
-        loss: A softmax over negatives that the batch shares, or BPR with one negative a row.
+        loss: A softmax of cosines over shared negatives, or BPR with one negative a row.
         negatives: How many the softmax draws.
         temperature: What the softmax divides scores by.
         l2: The penalty on the free embeddings of each row's user and items.
@@ -28,7 +28,6 @@ class RetrievalSettings(Settings):
     negatives: Count = 1024
     temperature: Amount = 0.1
     l2: Amount = 0.0
-    cosine: Literal["both", "user", "none"] = "both"
 
 
 class RetrievalModel(Recommender):
@@ -43,6 +42,10 @@ class RetrievalModel(Recommender):
             self.task = PairwiseRetrieval()
         else:
             self.task = SharedSoftmaxRetrieval(temperature=self.settings.temperature)
+
+    def scaled(self, states: tf.Tensor) -> tf.Tensor:
+        """Under the softmax, scores are cosines: no item can buy its way into lists by length."""
+        return tf.math.l2_normalize(states, 1, 1e-8) if self.settings.loss == "softmax" else states
 
     def retrieval_loss(
         self, queries: tf.Tensor, keys: tf.Tensor, batch: Batch, free: Mapping[str, NodeTable]
@@ -59,10 +62,6 @@ class RetrievalModel(Recommender):
             users, query = tf.unique(user)
             negatives = self.sampler.shared(users, settings.negatives, settings.seed + 11)
             queries = tf.gather(queries, users)
-            if settings.cosine != "none":
-                queries = tf.math.l2_normalize(queries, 1, 1e-6)
-            if settings.cosine == "both":
-                keys = tf.math.l2_normalize(keys, 1, 1e-6)
             loss = self.task(queries, keys, query, item, batch["positive"], negatives)
         for side, table in free.items() if settings.l2 else ():
             halved_squares = tf.reduce_sum(table.table**2, 1) / 2

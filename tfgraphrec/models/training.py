@@ -233,6 +233,9 @@ class TrainedNetwork(GraphNetwork):
         unused = [] if self.compiled_metrics is None else self.compiled_metrics.metrics
         return {metric.name: metric.result() for metric in self.metrics if metric not in unused}
 
+    def build_optimizers(self) -> None:
+        build_optimizer(self.optimizer, self.main_weights())
+
     def main_weights(self) -> list[tf.Variable]:
         """The weights that the compiled optimizer trains."""
         return self.trainable_variables
@@ -289,8 +292,9 @@ class TrainedNetwork(GraphNetwork):
                 table.clear(~reached[table.node_set_name])
         if self.optimizer is None:
             self.compile()
-        if settings.averaging and self._average is None:
-            with self.distribute_strategy.scope():
+        with self.distribute_strategy.scope():
+            self.build_optimizers()
+            if settings.averaging and self._average is None:
                 self._average = MovingAverage(list(self.parameters.values()), settings.averaging)
 
         rows = rows.take(np.lexsort((rows.item, rows.user)))
@@ -305,6 +309,14 @@ class TrainedNetwork(GraphNetwork):
         steps = max(math.ceil(len(rows) / (size or len(rows))), 4 if settings.hide_targets else 1)
         steps = min(steps, len(rows))
         return shuffled_batches(columns, steps, (settings.seed, self._epochs_run)), steps
+
+
+def build_optimizer(optimizer: Any, weights: list[tf.Variable]) -> None:
+    """Makes an optimizer's variables now: a step that makes them is traced twice."""
+    if isinstance(optimizer, keras.optimizers.legacy.Optimizer):
+        optimizer._create_all_weights(weights)
+    else:
+        optimizer.build(weights)
 
 
 def _quiet(function: Any) -> Any:

@@ -30,7 +30,7 @@ from tfgraphrec.models.callbacks import Monitor
 from tfgraphrec.models.evaluation import HeldOut, known, row_uniforms
 from tfgraphrec.models.retrieval import RetrievalModel, RetrievalSettings
 from tfgraphrec.models.settings import AS_PUBLISHED, Amount, Count, Share, Whole
-from tfgraphrec.models.training import VALIDATION_K, plain_python
+from tfgraphrec.models.training import VALIDATION_K, build_optimizer, plain_python
 from tfgraphrec.serving.caller import ListRequest
 from tfgraphrec.serving.network import Traits
 
@@ -141,7 +141,7 @@ class TransGRec(RetrievalModel):
             (items[f"layer_{depth}"],) = states_of(graph, ITEM)
             graph = convolution(graph)
         user, graph_state, transferred = map(
-            self._scaled, (*states_of(graph, USER, ITEM), self.transfer(content))
+            self.scaled, (*states_of(graph, USER, ITEM), self.transfer(content))
         )
         in_graph = degrees(graph, RATED, tfgnn.TARGET) > 0
         if training:
@@ -157,7 +157,7 @@ class TransGRec(RetrievalModel):
         for depth, convolution in enumerate(self.convolutions):
             states = {USER: user, ITEM: graph.node_sets[ITEM][f"layer_{depth}"]}
             (user,) = states_of(convolution(with_states(graph, states)), USER)
-        return {"embedding": self._scaled(user)}
+        return {"embedding": self.scaled(user)}
 
     def compute_loss(self, batch: Batch, training: bool = False) -> tf.Tensor:
         users, items = self.encode(self.training_graph(batch, training), training=True)
@@ -177,6 +177,11 @@ class TransGRec(RetrievalModel):
         if self._adversarial:
             with self.distribute_strategy.scope():
                 self._discriminator_optimizer = self.make_optimizer()
+
+    def build_optimizers(self) -> None:
+        super().build_optimizers()
+        if self._adversarial:
+            build_optimizer(self._discriminator_optimizer, self.discriminator.trainable_weights)
 
     @plain_python
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
@@ -221,10 +226,6 @@ class TransGRec(RetrievalModel):
 
     def _zeros(self, graph: tfgnn.GraphTensor) -> tf.Tensor:
         return tf.zeros([graph.node_sets[USER].total_size, self.settings.width])
-
-    def _scaled(self, states: tf.Tensor) -> tf.Tensor:
-        """Under the softmax, scores are cosines: no item can buy its way into lists by length."""
-        return tf.math.l2_normalize(states, 1, 1e-8) if self.settings.loss == "softmax" else states
 
     @staticmethod
     def _transfer_pairs(items: States, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:

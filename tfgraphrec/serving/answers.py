@@ -179,7 +179,8 @@ class Answers:
 
         data = self._view.data
         threshold = data.columns.positive
-        positive = tf.cast(~(rating < (_OUT if threshold is None else threshold)), tf.float32)
+        liked = tf.math.is_nan(rating) | (rating >= (_OUT if threshold is None else threshold))
+        positive = tf.cast(liked, tf.float32)
         rating = tf.where(tf.math.is_finite(rating), rating, float(data.rows.value.mean()))
         rating = tf.clip_by_value(rating, data.levels[0], data.levels[-1])
         weight = positive if self._view.positives_only else tf.ones_like(positive)

@@ -1,0 +1,1 @@
+"""Long runs on real data. `docs/benchmarks.md` has the commands and their results."""

@@ -1,0 +1,95 @@
+"""What the benchmarks share: their command line, timing, tables and the peers' process."""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import tfgraphrec as gr
+
+Row = dict[str, Any]
+
+
+def main(
+    description: str | None, parts: Mapping[str, Callable[[argparse.Namespace], None]]
+) -> None:
+    """Runs the parts named on the command line, by default all."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(parts)}")
+    parser.add_argument("--seeds", type=int, default=1, help="how many runs to average")
+    parser.add_argument("--only", nargs="+", help="run just these data sets")
+    parser.add_argument("--epochs", type=int, help="cut a published schedule short")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    for name in options.parts or parts:
+        print(f"\n## {name}", flush=True)
+        parts[name](options)
+
+
+def chosen(options: argparse.Namespace, names: Sequence[str]) -> list[str]:
+    return [name for name in names if options.only is None or name in options.only]
+
+
+def fit(model: Any, **options: Any) -> Row:
+    """Trains a model on its data; returns the epochs, the time and the process's peak memory."""
+    start, cpu = time.perf_counter(), time.process_time()
+    history = model.fit(verbose=0, **options)
+    return {
+        "epochs": len(getattr(history, "epoch", [])),
+        "seconds": round(time.perf_counter() - start),
+        "cpu_seconds": round(time.process_time() - cpu),
+        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+    }
+
+
+def pick(logs: Mapping[str, float], *names: str) -> Row:
+    return {name: logs[name] for name in names if name in logs}
+
+
+def show(label: str, *runs: Row) -> None:
+    """Prints one line: the mean of each figure over the runs, with its standard deviation."""
+    table = pd.DataFrame(runs)
+    spread = len(runs) > 1
+    cells = (
+        f"{name} {column.mean():.{4 if abs(column.mean()) < 10 else 1}f}"
+        + (f" ± {column.std():.4f}" if spread else "")
+        if column.dtype.kind == "f"
+        else f"{name} {column.mean():.0f}"
+        for name, column in table.items()
+    )
+    print(f"{label:44} {', '.join(cells)}", flush=True)
+
+
+def seconds_per_epoch(model: Any, epochs: int) -> float:
+    """The mean time of an epoch through `model.fit`, once its step has been traced."""
+    model.fit(epochs=1, verbose=0)
+    start = time.perf_counter()
+    model.fit(epochs=epochs, verbose=0)
+    return (time.perf_counter() - start) / epochs
+
+
+def peer(task: str, **parts: gr.Data) -> Row:
+    """Runs a task of `peers.py` on these parts of one split, in the peers' own environment."""
+    python = os.environ.get("TFGRAPHREC_PEERS")
+    if not python:
+        sys.exit("Set TFGRAPHREC_PEERS to the Python that has benchmarks/peers.txt installed.")
+    data = next(iter(parts.values()))
+    arrays = {"shape": np.array([len(data.user_ids), len(data.item_ids)]), "links": data.links}
+    for name, part in parts.items():
+        arrays |= {f"{name}_{column}": x for column, x in part.rows.arrays().items()}
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "split.npz"), **arrays)
+        command = [python, str(Path(__file__).with_name("peers.py")), task, folder]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return json.loads(Path(folder, "result.json").read_text())

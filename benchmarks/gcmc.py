@@ -1,0 +1,74 @@
+"""GC-MC: the paper's figures, its cold-start experiment, the default recipe, and speed."""
+
+import argparse
+
+import numpy as np
+
+import tfgraphrec as gr
+from benchmarks.common import chosen, fit, main, peer, pick, seconds_per_epoch, show
+
+# The paper reads age, gender, occupation and genres.
+PAPER_FEATURES = {"title": "ignore", "year": "ignore"}
+MONTI = {"feature_width": 64, "max_epochs": 200}
+PUBLISHED = {
+    "ml-100k": ("ml-100k", {"use_features": False}, 0.910),
+    "ml-100k+features": ("ml-100k", {}, 0.905),
+    "flixster": ("flixster", MONTI, 0.917),
+    "douban": ("douban", MONTI, 0.734),
+    "yahoo_music": ("yahoo_music", MONTI, 20.5),
+}
+
+
+def paper_run(train: gr.Data, test: gr.Data, **settings: object) -> dict[str, float]:
+    model = gr.GCMC.paper(train, **settings)
+    return fit(model) | {"rmse": gr.metrics.rmse(test.rows.value, model.predict(test))}
+
+
+def paper(options: argparse.Namespace) -> None:
+    for label in chosen(options, list(PUBLISHED)):
+        name, settings, published = PUBLISHED[label]
+        data = gr.datasets.load(name, features=PAPER_FEATURES if name == "ml-100k" else None)
+        runs = [paper_run(data.train, data.test, seed=n, **settings) for n in range(options.seeds)]
+        show(f"GCMC.paper {label} (published {published})", *runs)
+
+
+def cold_start(options: argparse.Namespace) -> None:
+    """Cuts random users of ML-100K down to a few training ratings."""
+    data = gr.datasets.load("ml-100k", features=PAPER_FEATURES)
+    rows, random = data.train.rows, np.random.default_rng(0)
+    rows = rows.take(np.lexsort((random.random(len(rows)), rows.user)))
+    place = np.arange(len(rows)) - np.searchsorted(rows.user, rows.user)
+    users = random.permutation(len(data.train.user_ids))
+    for kept in (1, 5, 10):
+        for cold in (50, 100, 150):
+            train = data.train.with_rows(
+                rows.take(~np.isin(rows.user, users[:cold]) | (place < kept))
+            )
+            for features in (False, True):
+                runs = [
+                    paper_run(train, data.test, use_features=features, seed=seed)
+                    for seed in range(options.seeds)
+                ]
+                show(f"{cold} users cut to {kept}, features={features}", *runs)
+
+
+def default(options: argparse.Namespace) -> None:
+    for name in chosen(options, ["ml-100k", "flixster", "douban", "yahoo_music"]):
+        data = gr.datasets.load(name)
+        for kind in (gr.GCMC, gr.Biases, gr.Popular):
+            runs = []
+            for seed in range(options.seeds if kind is gr.GCMC else 1):
+                model = kind(data.train, seed=seed)
+                runs.append(fit(model) | pick(model.evaluate(data.test), "rmse", "ndcg@10"))
+            show(f"{kind.__name__} {name}", *runs)
+
+
+def speed(options: argparse.Namespace) -> None:
+    train = gr.datasets.load("ml-100k").train
+    ours = seconds_per_epoch(gr.GCMC.paper(train, use_features=False), 200)
+    theirs = peer("cornac_gcmc", train=train)["seconds_per_epoch"]
+    show("ms per epoch", {"ours": 1000 * ours, "Cornac": 1000 * theirs, "ratio": theirs / ours})
+
+
+if __name__ == "__main__":
+    main(__doc__, {"paper": paper, "cold-start": cold_start, "default": default, "speed": speed})

@@ -1,0 +1,76 @@
+"""LightGCN beside tuned ALS and PyG, and lists for visitors from their history."""
+
+import argparse
+
+import numpy as np
+
+import tfgraphrec as gr
+from benchmarks.common import chosen, fit, main, peer, pick, seconds_per_epoch, show
+
+AT_20 = ("recall@20", "ndcg@20")
+
+
+def splits(name: str) -> tuple[gr.Data, ...]:
+    """The published split, or else a random 80/20. Every row is a positive."""
+    data = gr.datasets.load(name)
+    return (data.train, data.test) if data.test else data.data.split(fractions=(0.8, 0.2))
+
+
+def accuracy(options: argparse.Namespace) -> None:
+    for name in chosen(options, ["ml-1m", "gowalla"]):
+        train, test = splits(name)
+        for kind in (gr.LightGCN, gr.Popular):
+            runs = []
+            for seed in range(options.seeds if kind is gr.LightGCN else 1):
+                model = kind(train, seed=seed)
+                runs.append(fit(model) | pick(model.evaluate(test, k=20), *AT_20))
+            show(f"{kind.__name__} {name}", *runs)
+
+
+def als(options: argparse.Namespace) -> None:
+    for name in chosen(options, ["ml-1m", "gowalla"]):
+        train, test = splits(name)
+        trial, valid = train.split(fractions=(0.9, 0.1))
+        result = peer("implicit_als", train=trial, valid=valid)
+        table = gr.metrics.list_metrics(result["lists"], test.rows.user, test.rows.item, 20)
+        label = "ALS {} (alpha {}, regularization {})".format(name, *result["setting"])
+        show(label, pick(table.mean().add_suffix("@20"), *AT_20))
+
+
+def speed(options: argparse.Namespace) -> None:
+    train, _ = splits("gowalla")
+    ours = seconds_per_epoch(gr.LightGCN(train), 3)
+    theirs = peer("pyg_lightgcn", train=train)["seconds_per_epoch"]
+    show("seconds per epoch", {"ours": ours, "PyG": theirs, "ratio": theirs / ours})
+
+
+def visitors(options: argparse.Namespace) -> None:
+    """A fifth of ML-100K's users are left out of training, and served from 80% of their rows."""
+    data = gr.datasets.load("ml-100k").data
+    regulars, guests = data.split("user", (0.8, 0.2))
+    history, test = guests.split(fractions=(0.8, 0.2))
+    everyone = regulars.merged(history)
+
+    def recall(model: gr.Popular, **request: object) -> float:
+        table = model.recommend(k=20, **request)
+        lists = np.full((len(data.user_ids), 20), -1)
+        lists[data.user_ids.positions(table["user"]), table["rank"] - 1] = data.item_ids.positions(
+            table["item"]
+        )
+        return gr.metrics.list_metrics(lists, test.rows.user, test.rows.item, 20)["recall"].mean()
+
+    popular = recall(gr.Popular(regulars), history=history)
+    for kind in (gr.GCMC, gr.LightGCN):
+        without, trained = kind(regulars), kind(everyone)
+        fit(without), fit(trained)
+        served = recall(without, history=history)
+        known = recall(trained, users=history.interactions["user"].unique())
+        figures = {"from history": served, "trained on": known, "Popular": popular}
+        show(
+            f"{kind.__name__} Recall@20",
+            figures | {"of trained": served / known, "of Popular": served / popular},
+        )
+
+
+if __name__ == "__main__":
+    main(__doc__, {"accuracy": accuracy, "als": als, "speed": speed, "visitors": visitors})

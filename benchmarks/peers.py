@@ -1,0 +1,149 @@
+"""Other libraries on our splits. It runs in their environment: `peers.py TASK FOLDER`.
+
+FOLDER holds split.npz, and gets result.json. Each task imports only its own library.
+"""
+
+import itertools
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+os.environ |= {"DGLBACKEND": "pytorch", "OPENBLAS_NUM_THREADS": "1"}
+
+import numpy as np
+import scipy.sparse as sp
+
+Split = Any
+Result = dict[str, Any]
+
+
+def matrix(split: Split, part: str) -> sp.csr_matrix:
+    user, item = split[f"{part}_user"], split[f"{part}_item"]
+    return sp.csr_matrix((np.ones(len(user), np.float32), (user, item)), tuple(split["shape"]))
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def cornac_gcmc(split: Split) -> Result:
+    """The paper's sizes. Two run lengths are timed, so that set-up drops out."""
+    import cornac
+
+    columns = (split[f"train_{name}"].tolist() for name in ("user", "item", "value"))
+    rows = list(zip(*columns, strict=True))
+    train = cornac.data.Dataset.from_uir(rows)
+    # Its fit fails without validation data, so it gets some that it reads once per run.
+    valid = cornac.data.Dataset.build(
+        rows[:100], global_uid_map=train.uid_map, global_iid_map=train.iid_map
+    )
+
+    def run(epochs: int) -> float:
+        model = cornac.models.GCMC(max_iter=epochs + 1, train_valid_interval=epochs, seed=0)
+        return seconds(lambda: model.fit(train, valid))
+
+    run(2)
+    return {"seconds_per_epoch": (run(110) - run(10)) / 100}
+
+
+def pyg_lightgcn(split: Split) -> Result:
+    """64 wide, 3 layers, BPR, batch 8,192, on a prenormalised CSR matrix; from 12 steps."""
+    import torch
+    from torch_geometric.nn.models import LightGCN
+
+    picks = matrix(split, "train")
+    users, items = picks.shape
+    whole = sp.bmat([[None, picks], [picks.T, None]], "csr")
+    scale = sp.diags(np.maximum(whole.sum(1).A1, 1) ** -0.5)
+    whole = (scale @ whole @ scale).astype(np.float32).tocsr()
+    adjacency = torch.sparse_csr_tensor(whole.indptr, whole.indices, whole.data, whole.shape)
+    model = LightGCN(users + items, 64, 3, normalize=False)
+    optimizer = torch.optim.Adam(model.parameters(), 0.001)
+    pairs = torch.tensor(np.stack([split["train_user"], split["train_item"] + users])).long()
+
+    def steps(count: int) -> None:
+        for _ in range(count):
+            good = pairs[:, torch.randint(pairs.shape[1], (8192,))]
+            bad = torch.stack([good[0], users + torch.randint(items, (8192,))])
+            both = torch.cat([good, bad], 1)
+            optimizer.zero_grad()
+            model.recommendation_loss(
+                *model(adjacency, both).chunk(2), node_id=both.unique()
+            ).backward()
+            optimizer.step()
+
+    steps(2)
+    return {"seconds_per_epoch": seconds(lambda: steps(12)) / 12 * pairs.shape[1] / 8192}
+
+
+def implicit_als(split: Split) -> Result:
+    """64 factors, tuned on the validation part and refitted with it; gives top-20 lists."""
+    from implicit.als import AlternatingLeastSquares
+
+    def lists(picks: sp.csr_matrix, users: np.ndarray, alpha: int, penalty: int) -> np.ndarray:
+        model = AlternatingLeastSquares(64, regularization=penalty, alpha=alpha, random_state=0)
+        model.fit(picks, show_progress=False)
+        return model.recommend(users, picks[users], N=20)[0]
+
+    train, valid = matrix(split, "train"), matrix(split, "valid")
+    judges = np.flatnonzero(valid.getnnz(1))[::3]
+
+    def recall(setting: tuple[int, int]) -> float:
+        hits = valid[judges[:, None], lists(train, judges, *setting)].sum(1).A1
+        return float(np.mean(hits / valid.getnnz(1)[judges]))
+
+    best = max(itertools.product((2, 10, 50), (30, 100)), key=recall)
+    return {
+        "setting": best,
+        "lists": lists(train + valid, np.arange(train.shape[0]), *best).tolist(),
+    }
+
+
+def myfm_ratings(split: Split) -> Result:
+    """A Gibbs-sampled factorisation machine of rank 10, with the trust graph as user features."""
+    import myfm
+
+    users, items = split["shape"]
+    links = split["links"]
+    trust = sp.csr_matrix((np.ones(len(links)), links.T), (users, users))
+    trust = sp.diags(np.maximum(trust.getnnz(1), 1) ** -0.5) @ trust
+    tables = sp.hstack([sp.identity(users), trust], "csr"), sp.identity(items, format="csr")
+
+    def blocks(part: str) -> list:
+        ids = split[f"{part}_user"], split[f"{part}_item"]
+        return [myfm.RelationBlock(x, table) for x, table in zip(ids, tables, strict=True)]
+
+    ratings, test = split["train_value"].astype(float), blocks("test")
+    total, kept = np.zeros(len(split["test_user"])), 0
+    nothing = sp.csr_matrix((len(total), 0))
+
+    # Averaging as it goes spares the gigabytes that keeping every sample takes.
+    def average(step: int, sample: Any, *_: Any) -> tuple[bool, None]:
+        nonlocal total, kept
+        if step >= 10:
+            total, kept = total + sample.predict_score(nothing, test), kept + 1
+        return False, None
+
+    myfm.MyFMRegressor(rank=10, random_seed=0).fit(
+        None,
+        ratings,
+        X_rel=blocks("train"),
+        group_shapes=[users, users, items],
+        n_iter=200,
+        n_kept_samples=1,
+        callback=average,
+    )
+    return {"predictions": np.clip(total / kept, ratings.min(), ratings.max()).tolist()}
+
+
+if __name__ == "__main__":
+    task, folder = sys.argv[1], Path(sys.argv[2])
+    tasks = {f.__name__: f for f in (cornac_gcmc, pyg_lightgcn, implicit_als, myfm_ratings)}
+    result = tasks[task](dict(np.load(folder / "split.npz")))
+    (folder / "result.json").write_text(json.dumps(result))

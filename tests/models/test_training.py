@@ -1,0 +1,181 @@
+"""`fit` and `evaluate`, which all models share, on the cheapest of them."""
+
+import keras as keras_3
+import numpy as np
+import pandas as pd
+import pytest
+import tf_keras
+
+import tfgraphrec as gr
+from tests.cases import shop
+
+
+@pytest.fixture(scope="module")
+def parts():
+    return shop().data(rating=None).split()
+
+
+def small(data, **settings):
+    return gr.LightGCN(data, width=8, depth=1, **settings)
+
+
+class Watch(tf_keras.callbacks.Callback):
+    """Notes each epoch's graph and weights, and can press Ctrl-C."""
+
+    def __init__(self, interrupt_at=None):
+        super().__init__()
+        self.rows, self.fingerprints, self.interrupt_at = [], [], interrupt_at
+
+    def on_epoch_end(self, epoch, logs=None):
+        self.rows.append(len(self.model.data))
+        self.fingerprints.append(self.model.fingerprint())
+
+    def on_train_batch_end(self, batch, logs=None):
+        if len(self.rows) == self.interrupt_at:
+            raise KeyboardInterrupt
+
+
+def test_fit_sets_rows_aside_stops_keeps_the_best_and_returns_the_rows(parts, capsys):
+    train = parts[0]
+    model, watch = small(train, patience=2, learning_rate=0.1), Watch()
+    history = model.fit(train, callbacks=[watch]).history
+    assert 0.85 * len(train) < watch.rows[0] < len(train) == len(model.data)
+    assert len(history["loss"]) < model.settings.max_epochs
+    assert model.fingerprint() == watch.fingerprints[np.argmax(history["val_ndcg@20"])]
+    assert (
+        model.recommend(train.user_ids.values, 50)
+        .merge(train.interactions, on=["user", "item"])
+        .empty
+    )
+    printed = capsys.readouterr()
+    assert not printed.out
+    assert printed.err.count("\n") == 1
+
+
+def test_an_interrupt_keeps_the_best_weights_and_returns_the_rows(parts):
+    model, watch = small(parts[0]), Watch(interrupt_at=2)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(callbacks=[watch], verbose=0)
+    assert len(model.data) == len(parts[0])
+    assert model.fingerprint() in watch.fingerprints
+
+
+def test_given_epochs_all_run_and_keras_callbacks_see_the_validation(parts, tmp_path):
+    train, valid, _ = parts
+    model, watch = small(train, patience=1, learning_rate=0.5), Watch()
+    checkpoint = tf_keras.callbacks.ModelCheckpoint(str(tmp_path / "best"), save_best_only=True)
+    history = model.fit(
+        train, validation_data=valid, epochs=7, callbacks=[watch, checkpoint], verbose=0
+    )
+    assert watch.rows == [len(train)] * 7
+    best = np.argmin(history.history["val_loss"])
+    assert gr.load(tmp_path / "best").fingerprint() == watch.fingerprints[best]
+
+
+def test_answers_follow_the_weights_whoever_assigns_them(parts):
+    model, rows = small(parts[0]), parts[2].interactions
+    with pytest.warns(UserWarning, match="untrained"):
+        first = model.predict(rows)
+    weights = model.get_weights()
+    model.fit(epochs=1, verbose=0)
+    assert not np.allclose(model.predict(rows), first)
+    model.set_weights(weights)
+    with pytest.warns(UserWarning, match="untrained"):
+        np.testing.assert_array_equal(model.predict(rows), first)
+
+
+def test_a_compiled_optimizer_survives_an_update(parts):
+    model = small(parts[0])
+    model.compile(tf_keras.optimizers.Adam(0.05))
+    model.fit(epochs=1, verbose=0)
+    model.update(pd.DataFrame({"user": ["u001"], "item": ["new"], "time": [1_700_000_000]}))
+    model.fit(epochs=1, verbose=0)
+    assert model.optimizer.learning_rate.numpy() == pytest.approx(0.05)
+    assert model.parameters["tables/item/table"].numpy()[-1].any()
+
+
+def test_replace_swaps_the_graph_and_weights_follow_ids(parts):
+    model = small(parts[0])
+    model.fit(epochs=1, verbose=0)
+    before = pd.DataFrame(model.parameters["tables/item/table"].numpy(), model.data.item_ids.values)
+    rows = parts[0].interactions.query("item > 'sku-100'")
+    model.update(rows, replace=True)
+    np.testing.assert_array_equal(
+        model.parameters["tables/item/table"], before.loc[model.data.item_ids.values]
+    )
+    assert set(model.recommend(rows["user"].iloc[0], 999, exclude_seen=False)["item"]) == set(
+        rows["item"]
+    )
+
+
+def test_misuse_is_refused_with_the_remedy(parts):
+    train, valid, _ = parts
+    model = small(train)
+    for call, error, remedy in [
+        (lambda: model.fit(train, valid), TypeError, "validation_data=valid"),
+        (lambda: model.fit(valid), gr.DataError, r"model\.update"),
+        (
+            lambda: model.fit(train, validation_data=train),
+            gr.DataError,
+            "already in the model's graph",
+        ),
+        (
+            lambda: model.fit(callbacks=[keras_3.callbacks.EarlyStopping()]),
+            TypeError,
+            "tf_keras.callbacks.EarlyStopping",
+        ),
+        (lambda: model.compile(keras_3.optimizers.Adam()), TypeError, "tf_keras.optimizers.Adam"),
+        (lambda: model.compile(loss="mse"), TypeError, "owns its loss"),
+        (lambda: model.recommend(), TypeError, "exactly one"),
+        (lambda: gr.Popular(train).recommend("u001", k=0), ValueError, "at least 1"),
+        (lambda: gr.LightGCN(train, widht=3), TypeError, "Did you mean 'width'"),
+        (lambda: gr.LightGCN(train, thinning=1), ValueError, "below 1"),
+        (lambda: gr.LightGCN(train.interactions), TypeError, "gr.Data"),
+    ]:
+        with pytest.raises(error, match=remedy):
+            call()
+
+
+def test_a_model_given_data_that_it_cannot_use_names_one_that_fits():
+    clicks, ratings = (gr.Data(shop().ratings, rating=column) for column in (None, "rating"))
+    for kind, data, remedy in [
+        (gr.GCMC, clicks, "LightGCN"),
+        (gr.GraphRec, ratings, "social=.*GCMC"),
+        (gr.GMCF, clicks, "attributes.*LightGCN"),
+        (gr.GMCF, shop().data(), "positive=4"),
+        (gr.TransGRec, clicks, "content.*LightGCN"),
+        (gr.Biases, clicks, "Popular"),
+    ]:
+        with pytest.raises(gr.DataError, match=remedy):
+            kind(data)
+
+
+def test_the_loss_is_the_mean_over_rows_and_not_the_last_batchs():
+    train = pd.DataFrame({"user": [1, 2], "item": [1, 2], "rating": [3, 3]})
+    test = pd.DataFrame({"user": [7, 8, 9], "item": [1, 1, 1], "rating": [2, 4, 7]})
+    model = gr.Biases(gr.Data(train, rating="rating"))
+    model.compile(metrics=["mse"])
+    for size in (1, 2, 3):
+        logs = model.evaluate(test, batch_size=size)
+        assert (logs["loss"], logs["rmse"] ** 2) == pytest.approx((6, 6))
+
+
+def test_tied_scores_are_no_hits():
+    train = pd.DataFrame({"user": range(100), "item": np.roll(range(100), 50)})
+    model = small(gr.Data(train))
+    model.set_weights([0 * weight for weight in model.get_weights()])
+    assert model.evaluate(train.assign(item=range(100)), k=10)["recall@10"] <= 0.11
+
+
+def test_an_integer_id_is_found_however_it_is_spelt():
+    model = gr.ContentProfile(
+        gr.Data(
+            pd.DataFrame({"user": [42, 7, 7], "item": [1, 2, 3]}),
+            items=pd.DataFrame({"item": [1, 2, 3], "tags": ["a|b", "c|d", "a|c"]}),
+        )
+    )
+    lists = model.recommend([42, "42", 42.0, "dd42"], 1)
+    assert lists["item"].tolist() == [3, 3, 3, 1]
+    assert lists["source"].tolist() == ["model"] * 3 + ["popular"]
+    assert lists["score"][0] == pytest.approx(0.5)
+    assert model.recommend([42], 1)["user"].dtype == lists["item"].dtype == np.int64
