@@ -33,7 +33,8 @@ def measure(models: Sequence["Recommender"], test: Any, results: Results, k: int
     """Reports `models` beside their baselines. Returns whether one of those wins on a metric."""
     data, names = models[0].data, [model.name for model in models]
     note(f"Measuring on {len(test):,} held-out rows ...")
-    baselines = [getattr(gr, name)(data) for name in baselines_for(names, data)]
+    kinds = [type(model).__name__ for model in models]
+    baselines = [getattr(gr, name)(data) for name in baselines_for(kinds, data)]
     table = gr.compare([*models, *baselines], test, k)
     results.add(
         f"On {len(test):,} held-out rows:\n{_as_text(table)}",

@@ -1,0 +1,85 @@
+import subprocess
+import sys
+
+import pytest
+
+import tfgraphrec as gr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "absent"),
+    [
+        (["--help"], 0, "pandas"),
+        (["train", "--help"], 0, "pandas"),
+        (["train", "ratings.csv"], 2, "pandas"),
+        (["inspect", "ratings.csv", "--items", "items.csv"], 0, "tensorflow"),
+        (["train", "ratings.csv", "--user", "nobody", "--out", "unused"], 2, "tensorflow"),
+        (["recommend", "nowhere"], 2, "tensorflow"),
+    ],
+)
+def test_quick_answers_do_not_wait_for_heavy_imports(files, arguments, status, absent):
+    command = [sys.executable, "-X", "importtime", "-m", "tfgraphrec", *arguments]
+    done = subprocess.run(command, cwd=files, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == status
+    assert "tfgraphrec.cli" in imported
+    assert absent not in imported
+
+
+def test_version(cli):
+    assert cli("--version") == (0, f"tfgraphrec {gr.__version__}\n", "")
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "advice"),
+    [
+        ("--model", "svd", "gcmc, graphrec"),
+        ("--epochs", "0", "whole number from 1"),
+        ("--epochs", "²", "whole number from 1"),
+        ("--seed", "-1", "whole number from 0"),
+        ("--feature", "title", "COL=KIND"),
+        ("--out", "gs://bucket/model", "local path"),
+    ],
+)
+def test_a_bad_option_says_what_it_takes(cli, option, value, advice):
+    run = cli("train", "ratings.csv", "--out", "unused", option, value)
+    assert (run.status, run.out) == (2, "")
+    assert advice in run.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["absent.csv"], "no such file"),
+        (["ratings.csv", "--user", "customer"], "no column 'customer'"),
+        (["ratings.csv", "--label", "rating"], "use --rating"),
+        (["ratings.csv", "--positive", "4"], "needs --rating"),
+        (["ratings.csv", "--items", "items.csv", "--feature", "title=prose"], "--feature gives"),
+        (["ratings.csv", "--encoding", "morse"], "no encoding 'morse'"),
+        (["ratings.csv", "--model", "GC-MC"], "GCMC needs ratings (--rating)"),
+    ],
+)
+def test_bad_input_is_one_line_in_the_command_lines_words(
+    cli, files, tmp_path, monkeypatch, arguments, advice
+):
+    monkeypatch.chdir(files)
+    run = cli("train", *arguments, "--out", tmp_path / "out")
+    assert (run.status, run.out) == (2, "")
+    (line,) = run.err.splitlines()
+    assert line.startswith("tfgraphrec: error: ")
+    assert advice in line
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("out", ["ratings.csv", "ratings.csv/below"])
+def test_an_unusable_out_is_refused_before_training(cli, files, out):
+    run = cli("train", files / "ratings.csv", "--out", files / out)
+    assert (run.status, run.out) == (2, "")
+    assert "Choose another --out" in run.err
+
+
+def test_one_row_is_too_few(cli, tmp_path):
+    (tmp_path / "one.csv").write_text("user,item\nann,tent\n")
+    run = cli("train", tmp_path / "one.csv", "--out", tmp_path / "out")
+    assert run.status == 2
+    assert "at least two" in run.err
