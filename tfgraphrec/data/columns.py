@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Feedback = Literal["rating", "label", "implicit"]
-Side = Literal["user", "item"]
+Side = str  # "user" or "item"
 
 ROLES = ("user", "item", "rating", "label", "time")
 

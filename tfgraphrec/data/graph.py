@@ -19,8 +19,10 @@ ATTRIBUTE = {side: f"{side}_attribute" for side in SIDES}
 HAS = {side: f"{side}_has" for side in SIDES}
 # An edge feature from 0 (as if the edge were absent) to 1. Hiding an edge keeps all shapes.
 WEIGHT = "weight"
-# A node feature of a subgraph: the node's row in the embedding tables, or -1 for a newcomer.
+# A node feature of a subgraph: the node's row in the embedding tables.
 INDEX = "index"
+# A node feature that, by being there, marks a node set of newcomers, who have no such row.
+NEW = "new"
 
 
 class Ragged(NamedTuple):

@@ -52,7 +52,7 @@ class View:
         return dataclasses.replace(self, data=data, vocabularies=vocabularies)
 
     @cached_property
-    def nodes(self) -> dict[str, Nodes]:
+    def nodes(self) -> dict[Side, Nodes]:
         nodes = {}
         for side, vocabulary in self.vocabularies.items():
             raw = vocabulary.raw(self.data.features(side))
@@ -75,12 +75,11 @@ class View:
 
     def subgraph(self, users: tf.Tensor, items: tf.Tensor) -> tfgnn.GraphTensor:
         """Just these users and items, with their attributes and no interactions."""
-        return encoder_graph(
-            *(
-                Nodes(nodes.attributes.take(index), nodes.attribute_count, {INDEX: index})
-                for nodes, index in ((self.nodes[USER], users), (self.nodes[ITEM], items))
-            )
+        user_nodes, item_nodes = (
+            Nodes(nodes.attributes.take(index), nodes.attribute_count, {INDEX: index})
+            for nodes, index in ((self.nodes[USER], users), (self.nodes[ITEM], items))
         )
+        return encoder_graph(user_nodes, item_nodes)
 
     def seen(self) -> Ragged:
         """Each user's items and ratings."""
@@ -94,12 +93,14 @@ class View:
 
     def labels(self) -> dict[str, pd.Index]:
         """Per node set, a pandas index that names its nodes."""
-        labels = {side: pd.Index(self.data.ids(side).keys, dtype=object) for side in SIDES}
+        labels: dict[str, pd.Index] = {
+            side: pd.Index(self.data.ids(side).keys, dtype=object) for side in SIDES
+        }
         return labels | {ATTRIBUTE[side]: self.vocabularies[side].tokens for side in SIDES}
 
     def reached(self, rows: Rows) -> dict[str, np.ndarray]:
         """Per node set, which nodes training on `rows` can teach anything about."""
-        reached = {}
+        reached: dict[str, np.ndarray] = {}
         for side, positions in zip(SIDES, (rows.user, rows.item), strict=True):
             attributes, count, _ = self.nodes[side]
             reached[side] = np.bincount(positions, minlength=len(self.data.ids(side))) > 0

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
-from tfgraphrec.data.graph import INDEX
+from tfgraphrec.data.graph import INDEX, NEW
 from tfgraphrec.layers.propagation import edge_weights, propagate
 
 serializable = keras.utils.register_keras_serializable(package="tfgraphrec")
@@ -75,8 +75,8 @@ class MLP(keras.layers.Layer):
 class NodeTable(keras.layers.Layer):
     """A free embedding for each node of a node set: GraphTensor to [N, width].
 
-    In the whole graph, node n has row n. A subgraph gives the rows as its node feature "index",
-    where -1 stands for a newcomer and gets zeros.
+    In the whole graph, node n has row n. A subgraph gives the rows as its node feature "index".
+    A node set with the feature "new" holds newcomers, who get zeros.
 
     Args:
         stddev: Of the initial weights, which are uniform.
@@ -103,12 +103,12 @@ class NodeTable(keras.layers.Layer):
             self.add_loss(lambda: l2 * tf.nn.l2_loss(self.table))
 
     def call(self, graph: tfgnn.GraphTensor) -> tf.Tensor:
+        nodes = graph.node_sets[self.node_set_name]
+        if NEW in nodes.features:
+            return tf.zeros([nodes.total_size, self.table.shape[1]])
         # Gathering from the variable itself would make every later read of it a copy.
         table = tf.convert_to_tensor(self.table)
-        index = graph.node_sets[self.node_set_name].features.get(INDEX)
-        if index is None:
-            return table
-        return tf.gather(table, tf.maximum(index, 0)) * tf.cast(index >= 0, tf.float32)[:, None]
+        return tf.gather(table, nodes[INDEX]) if INDEX in nodes.features else table
 
     def clear(self, rows: np.ndarray) -> None:
         """Zeroes the rows where the mask is true, so that no untrained noise is served."""

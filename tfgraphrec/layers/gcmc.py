@@ -56,9 +56,9 @@ class RatingConv(keras.layers.Layer):
         self._levels, self._ordinal, self._edge_set_name = tuple(levels), ordinal, edge_set_name
         seed_of = seeds(seed)
         self.node_dropouts = [Dropout(node_dropout, seed=next(seed_of)) for _ in range(2)]
+        width = (units or 0) * len(levels)
         self.transforms = [
-            dense(units * len(levels), next(seed_of), use_bias=False)
-            for _ in range(2 if units else 0)
+            dense(width, next(seed_of), use_bias=False) for _ in range(2 if width else 0)
         ]
 
     def call(self, graph: tfgnn.GraphTensor, training: bool = False) -> tfgnn.GraphTensor:

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from tfgraphrec._keras import refuse_keras_3
 from tfgraphrec._version import __version__
 from tfgraphrec.data import Data
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.graph import ITEM, USER
+from tfgraphrec.data.graph import ITEM, SIDES, USER
 from tfgraphrec.errors import DataError
 from tfgraphrec.models import inputs, saving
 from tfgraphrec.models.evaluation import in_order, known
@@ -128,7 +128,7 @@ class Recommender(TrainedNetwork):
 
     def embeddings(self, side: Side) -> pd.DataFrame:
         """The "user" or "item" vectors, indexed by id. Lists are retrieved by their product."""
-        check_choice("side", side, Side)
+        check_choice("side", side, Literal["user", "item"])
         self._check_embeddings()
         ids = self.data.ids(side)
         vectors = self.caller().answers.embed(side, tf.range(len(ids))).numpy()
@@ -141,7 +141,10 @@ class Recommender(TrainedNetwork):
         and the encoder runs again.
         """
         self._check_embeddings()
-        pair = [int(self.data.ids(s).positions([x])[0]) for s, x in ((USER, user), (ITEM, item))]
+        pair = [
+            int(self.data.ids(s).positions([x])[0])
+            for s, x in zip(SIDES, (user, item), strict=True)
+        ]
         if min(pair) < 0:
             unknown = f"user {user!r}" if pair[0] < 0 else f"item {item!r}"
             raise DataError(f"The model does not know {unknown}, so this pair scores the prior.")

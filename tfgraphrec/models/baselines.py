@@ -37,14 +37,11 @@ class Biases(Recommender):
     The two penalties are chosen on a tenth of the training rows. Lists go by b_item.
     """
 
-    @property
-    def traits(self) -> Traits:  # type: ignore[override]
-        return Traits(predicts=self._predicts, personal=False, described=())
-
     def check_data(self, data: Data) -> None:
         if data.feedback == "implicit":
             raise DataError("Biases needs ratings or labels, and this data has none. Use Popular.")
-        self._predicts = "rating" if data.feedback == "rating" else "probability"
+        rated = data.feedback == "rating"
+        self.traits = Traits("rating" if rated else "probability", personal=False, described=())
 
     def fallback(self) -> fallback.Fallback:
         rows = self.data.rows

@@ -11,8 +11,6 @@ from tqdm import tqdm
 Logs = dict[str, float]
 # A smaller relative gain is kept, but does not buy more epochs.
 _WORTHWHILE = 2e-4
-# A product of two small embeddings starts on a plateau, which must not be taken for the end.
-_LEAST_STEPS = 200
 
 
 class MovingAverage:
@@ -77,7 +75,7 @@ class Validation(keras.callbacks.Callback):
     """Adds `val_` metrics to the logs. With monitors, it keeps each one's best weights.
 
     Independent parts of a model peak at different epochs, so each has its own monitor. Training
-    stops when none has gained for `patience` epochs.
+    stops when none has gained for `patience` epochs, but not before `least_epochs`.
     """
 
     def __init__(
@@ -85,11 +83,12 @@ class Validation(keras.callbacks.Callback):
         measure: Callable[[], Logs],
         monitors: Sequence[Monitor],
         patience: int | None,
+        least_epochs: int,
         every: int,
     ) -> None:
         super().__init__()
         self._measure, self._monitors = measure, monitors
-        self._patience, self._every = patience, every
+        self._patience, self._least_epochs, self._every = patience, least_epochs, every
         self._best = [-math.inf] * len(monitors)
         self._bar = [-math.inf] * len(monitors)
         self._kept: dict[int, list[tf.Tensor]] = {}
@@ -111,7 +110,7 @@ class Validation(keras.callbacks.Callback):
             if value > self._bar[number]:
                 self._bar[number] = value + _WORTHWHILE * abs(value)
                 self._idle = 0
-        under_way = (epoch + 1) * self.params["steps"] >= _LEAST_STEPS
+        under_way = epoch + 1 >= self._least_epochs
         if self._patience is not None and self._idle >= self._patience and under_way:
             self.model.stop_training = True
 

@@ -33,7 +33,7 @@ class Explainer:
         graph, *nodes = self._graph(*pair)
         weights = {name: graph.edge_sets[name][WEIGHT] for name in _KINDS}
         slopes = self._slopes(*pair, weights)
-        found = []
+        found: list[tuple[float, str, int, object]] = []
         for name in _KINDS:
             ends = graph.edge_sets[name].adjacency
             own = (ends.source == nodes[name == HAS[ITEM]][0]) & (weights[name] > 0)

@@ -80,6 +80,7 @@ class GCMC(RatingModel):
     @classmethod
     def paper_settings(cls, data: Data) -> dict[str, Any]:
         """The paper has a recipe each for 100 thousand, 1 million and 10 million ratings."""
+        sized: dict[str, Any]
         if len(data) > 3_000_000:
             sized = {"dropout": 0.3, "bases": 4, "max_epochs": 20, "batch_size": 10_000}
         elif len(data) > 300_000:

@@ -11,7 +11,7 @@ import tensorflow_gnn as tfgnn
 import tensorflow_recommenders as tfrs
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import ATTRIBUTE, HAS, ITEM, SIDES, USER, States, with_states
+from tfgraphrec.data.graph import ATTRIBUTE, HAS, SIDES, States, with_states
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.errors import DataError
 from tfgraphrec.layers.basics import Dropout, NodeTable
@@ -92,7 +92,7 @@ class GMCF(RankingModel):
 
     def build_ranker(self, seed_of: Iterator[int]) -> None:
         settings, width = self.settings, self.settings.width
-        sizes = {side: len(self.data.ids(side)) for side in SIDES}
+        sizes: dict[str, int] = {side: len(self.data.ids(side)) for side in SIDES}
         sizes |= {ATTRIBUTE[side]: self.view.vocabularies[side].size for side in SIDES}
         self.tables = {
             name: NodeTable(name, size, width, stddev=0.05, l2=settings.l2, seed=next(seed_of))
@@ -151,7 +151,7 @@ class GMCF(RankingModel):
         Both axes are indexed by (feature, value), or by value alone where a feature is named.
         """
         axes = []
-        for side, feature in ((USER, user_feature), (ITEM, item_feature)):
+        for side, feature in zip(SIDES, (user_feature, item_feature), strict=True):
             tokens = self.view.vocabularies[side].tokens
             vectors = pd.DataFrame(self.tables[ATTRIBUTE[side]].table.numpy(), tokens)
             if feature is not None:

@@ -13,7 +13,7 @@ from tfgraphrec.data.graph import ITEM, RATED, SIDES, States, states_of, with_st
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.layers.lightgcn import LightConv, normalized_adjacency
 from tfgraphrec.layers.propagation import degrees
-from tfgraphrec.models.retrieval import RetrievalModel, RetrievalSettings
+from tfgraphrec.models.retrieval import RetrievalModel, RetrievalSettings, temperature_for
 from tfgraphrec.models.settings import AS_PUBLISHED, Amount, Count
 from tfgraphrec.serving.network import Traits
 
@@ -52,6 +52,8 @@ class LightGCN(RetrievalModel):
     def default_settings(cls, data: Data) -> dict[str, Any]:
         return {
             "batch_size": math.ceil(len(data) / 8),
+            "width": 128 if 200_000 < len(data) < 5_000_000 else 64,
+            "temperature": temperature_for(data),
             "learning_rate": 0.05,
             "hide_targets": False,
             "thinning": 0.0,

@@ -74,7 +74,8 @@ class GraphNetwork(tfrs.Model):
         # Keras layers make their weights on the first call, and one pair is enough for that.
         first = tf.zeros([1], tf.int32)
         if self.layers:
-            self.decode(*self.encode(self.view.subgraph(first, first)), first, first)
+            users, items = self.encode(self.view.subgraph(first, first))
+            self.decode(users, items, first, first)
         self.built = True
         self._weight_names = WeightIndex(named_weights(self))
         self._initial_fingerprint = self.fingerprint()

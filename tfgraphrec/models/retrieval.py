@@ -6,6 +6,7 @@ from typing import Literal
 
 import tensorflow as tf
 
+from tfgraphrec.data import Data
 from tfgraphrec.data.graph import ITEM, USER
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.layers.basics import NodeTable
@@ -28,6 +29,11 @@ class RetrievalSettings(Settings):
     negatives: Count = 1024
     temperature: Amount = 0.1
     l2: Amount = 0.0
+
+
+def temperature_for(data: Data) -> float:
+    """A larger catalogue needs a sharper softmax. Fitted on validation data of 2k and 41k items."""
+    return round(min(max(0.85 * len(data.item_ids) ** -0.19, 0.1), 0.25), 2)
 
 
 class RetrievalModel(Recommender):

@@ -29,6 +29,8 @@ class Settings:
             quarter of the rows.
         max_epochs: The length of a `fit` without `epochs`, unless it stops early.
         patience: Stop after this many epochs without a gain on validation data; None never stops.
+        least_steps: Do not stop before this many. A product of two small embeddings starts on a
+            plateau, which must not be taken for the end.
         averaging: The decay of the moving average of the weights that is served; 0 for none.
         hide_targets: Remove a step's target edges from the graph that the encoder reads.
         thinning: The share of nodes that each step makes look like newcomers.
@@ -43,6 +45,7 @@ class Settings:
     batch_size: Count | None = None
     max_epochs: Count = 200
     patience: Count | None = 8
+    least_steps: Whole = 200
     averaging: Share = 0.98
     hide_targets: bool = True
     thinning: Share = 0.05
@@ -53,6 +56,7 @@ class Settings:
 # What a published recipe does without, unless its paper says otherwise.
 AS_PUBLISHED = {
     "patience": None,
+    "least_steps": 0,
     "averaging": 0.0,
     "hide_targets": False,
     "thinning": 0.0,

@@ -55,7 +55,8 @@ class TrainedNetwork(GraphNetwork):
 
     def rows_to_set_aside(self, rows: Rows) -> np.ndarray:
         """A mask of validation rows. It goes by pair, so that a second `fit` picks the same."""
-        share = min(max(0.05, min(0.1, 2000 / len(rows))), 30_000 / len(rows))
+        count = max(len(rows), 1)
+        share = min(np.clip(2000 / count, 0.05, 0.1), 30_000 / count)
         return row_uniforms(rows, self.settings.seed) < share
 
     def validate(self, held_out: HeldOut) -> dict[str, float]:
@@ -131,40 +132,31 @@ class TrainedNetwork(GraphNetwork):
         refuse_keras_3(callbacks, "callbacks")
         if not self.parameters:
             return keras.callbacks.History()  # A baseline is complete as soon as it is built.
-        rows, whole, patience = (
-            inputs.rows_in_graph(self.data, x),
-            self.view,
-            self.settings.patience,
-        )
-        stops_early = epochs is None and patience is not None
-        epochs = check_count("epochs", self.settings.max_epochs if epochs is None else epochs, 0)
+        rows, whole, settings = inputs.rows_in_graph(self.data, x), self.view, self.settings
+        stops_early = epochs is None and settings.patience is not None
+        epochs = check_count("epochs", settings.max_epochs if epochs is None else epochs, 0)
+        every = check_count("validation_freq", validation_freq)
         held = None
         if validation_data is not None:
             held = inputs.rows_outside_graph(self.data, validation_data, "validation data")
-        elif stops_early:
-            aside = self.rows_to_set_aside(rows)
-            if aside.sum() >= _LEAST_VALIDATION_ROWS and self.data.is_positive(rows)[~aside].any():
-                held, rows = rows.take(aside), rows.take(~aside)
-                stay = ~pd.Index(self.data.rows.pairs()).isin(held.pairs())
-                self._show(whole.with_rows(self.data.rows.take(stay)))
-            else:
-                epochs, stops_early = min(epochs, _EPOCHS_WITHOUT_VALIDATION), False
-
         ours: list[keras.callbacks.Callback] = []
         try:
+            if held is None and stops_early:
+                rows, held = self._set_aside(rows)
+                if held is None:
+                    epochs, stops_early = min(epochs, _EPOCHS_WITHOUT_VALIDATION), False
             batches, steps = self._prepare(rows, batch_size)
             if self._average is not None:
                 ours.append(Averaging(self._average, watched=held is not None or bool(callbacks)))
             if held is not None:
                 held_out = HeldOut(self.view, held, self.traits.predicts)
-                monitors = self.monitors() if patience is not None else []
-                every = check_count("validation_freq", validation_freq)
                 ours.append(
                     Validation(
                         lambda: self.validate(held_out),
-                        monitors,
-                        patience if stops_early else None,
-                        every,
+                        self.monitors() if settings.patience else [],
+                        patience=settings.patience if stops_early else None,
+                        least_epochs=math.ceil(settings.least_steps / steps),
+                        every=every,
                     )
                 )
             if verbose == "auto":
@@ -277,6 +269,15 @@ class TrainedNetwork(GraphNetwork):
         options = {"verbose": 0} | options
         logs = super().evaluate(held_out.batches(batch_size), return_dict=True, **options)
         return {name: float(x) for name, x in logs.items()} | held_out.pair_metrics(caller, k)
+
+    def _set_aside(self, rows: Rows) -> tuple[Rows, Rows | None]:
+        """Takes validation rows out of `rows` and out of the graph, if there are enough."""
+        data, aside = self.data, self.rows_to_set_aside(rows)
+        if aside.sum() < _LEAST_VALIDATION_ROWS or not data.is_positive(rows)[~aside].any():
+            return rows, None
+        stay = ~pd.Index(data.rows.pairs()).isin(rows.pairs()[aside])
+        self._show(self.view.with_rows(data.rows.take(stay)))
+        return rows.take(~aside), rows.take(aside)
 
     def _prepare(self, rows: Rows, batch_size: int | None) -> tuple[tf.data.Dataset, int]:
         """Readies the weights for training on `rows`; returns the batches and steps per epoch."""

@@ -14,6 +14,7 @@ from tfgraphrec.data.graph import (
     HAS,
     ITEM,
     RATED,
+    SIDES,
     USER,
     WEIGHT,
     States,
@@ -28,7 +29,7 @@ from tfgraphrec.layers.transgrec import Discriminator, FusedConv, TransferNetwor
 from tfgraphrec.models.baselines import require_item_features
 from tfgraphrec.models.callbacks import Monitor
 from tfgraphrec.models.evaluation import HeldOut, known, row_uniforms
-from tfgraphrec.models.retrieval import RetrievalModel, RetrievalSettings
+from tfgraphrec.models.retrieval import RetrievalModel, RetrievalSettings, temperature_for
 from tfgraphrec.models.settings import AS_PUBLISHED, Amount, Count, Share, Whole
 from tfgraphrec.models.training import VALIDATION_K, build_optimizer, plain_python
 from tfgraphrec.serving.caller import ListRequest
@@ -59,7 +60,7 @@ class TransGRecSettings(RetrievalSettings):
     transform: bool = False
     user_embeddings: bool = False
     transferred_share: Share = 0.5
-    content_dropout: Share = 0.3
+    content_dropout: Share = 0.2
 
 
 class TransGRec(RetrievalModel):
@@ -79,12 +80,16 @@ class TransGRec(RetrievalModel):
 
     @classmethod
     def default_settings(cls, data: Data) -> dict[str, Any]:
-        small = len(data.item_ids) < 2000
+        # A wide state keeps rare words apart, but every item pays for it in every step.
+        items = len(data.item_ids)
         return {
             "batch_size": math.ceil(len(data) / 8),
             "thinning": 0.0,
             "patience": 4,
-            "width": 64 if small else 256,
+            "least_steps": 0,
+            "width": 512 if 2000 < items < 50_000 else 128,
+            # With no popularity term beside them, the cosines have more to say.
+            "temperature": temperature_for(data) * 2 / 3,
         }
 
     @classmethod
@@ -119,7 +124,7 @@ class TransGRec(RetrievalModel):
         settings, width = self.settings, self.settings.width
         self.content = self.attribute_sum(ITEM, width, next(seed_of))
         self.content_dropout = Dropout(settings.content_dropout, seed=next(seed_of))
-        sides = (USER, ITEM) if settings.user_embeddings else (ITEM,)
+        sides = SIDES if settings.user_embeddings else SIDES[1:]
         self.tables = {s: self.node_table(s, width, next(seed_of), stddev=0.01) for s in sides}
         self.convolutions = [
             FusedConv(units=width if settings.transform else None) for _ in range(settings.depth)

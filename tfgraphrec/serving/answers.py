@@ -10,6 +10,7 @@ from tfgraphrec.data.columns import Side
 from tfgraphrec.data.graph import (
     INDEX,
     ITEM,
+    NEW,
     RATED,
     USER,
     Interactions,
@@ -166,7 +167,7 @@ class Answers:
     ) -> Nodes:
         vocabulary = self._view.vocabularies[side]
         attributes = vocabulary.encode(features, count) if features else vocabulary.blank(count)
-        return Nodes(attributes, vocabulary.size, {INDEX: tf.fill([count], -1)})
+        return Nodes(attributes, vocabulary.size, {NEW: tf.fill([count], True)})
 
     def _visitor_graph(self, tables: Tables, history: Ragged) -> tfgnn.GraphTensor:
         """The visitors and their items, which bring their states from the whole graph."""

@@ -36,7 +36,7 @@ def biases(
     """Scores pairs by the ridge biases of the values of `rows`, and lists by popularity."""
     rows = rows.take(np.argsort(rows.user, kind="stable"))
     mean, ones = float(rows.value.mean(dtype=np.float64)), tf.ones([len(rows)])
-    interactions = Interactions(*map(tf.constant, (rows.user, rows.item, rows.value)), ones, ones)
+    interactions = Interactions(rows.user, rows.item, tf.constant(rows.value), ones, ones)
     graph = encoder_graph(view.nodes[USER], view.nodes[ITEM], interactions)
     user, item = (bias.numpy()[:, 0] for bias in RidgeBiases(mean=mean, penalties=penalties)(graph))
     return Fallback(mean, bounds, user, item, popularity(view).item_order)
