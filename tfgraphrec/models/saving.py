@@ -7,10 +7,9 @@ weight, and the entries "data/..." of `Data.to_arrays`. A zip's checksums reveal
 import dataclasses
 import json
 import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import tensorflow as tf
@@ -80,40 +79,36 @@ def read(folder: Path) -> Saved:
         exported = any(folder.glob("saved_model.pb")) or any(folder.glob("*/saved_model.pb"))
         hint = " That is an export: open it with tf.saved_model.load." if exported else ""
         raise FileNotFoundError(f"{folder} is not a folder written by model.save().{hint}")
-    try:
-        with np.load(path, allow_pickle=False) as archive:
-            description = json.loads(archive["description"].tobytes())
-            if description["format"] > FORMAT:
-                raise DataError(
-                    f"{folder} has format {description['format']}, from tfgraphrec "
-                    f"{description['written_by']}; this version reads up to {FORMAT}. Upgrade it."
-                )
-            data, weights = (
-                {
-                    name.removeprefix(part): archive[name]
-                    for name in archive
-                    if name.startswith(part)
-                }
-                for part in ("data/", "weights/")
+    # Opened first, so that a file we may not read is not called damaged.
+    with path.open("rb") as file:
+        try:
+            return _unpack(file, folder)
+        except (DataError, MemoryError):
+            raise
+        except Exception as error:  # A changed byte can raise almost any kind of error.
+            raise DataError(f"{path} is damaged ({error!r}). Restore it from a backup.") from error
+
+
+def _unpack(file: BinaryIO, folder: Path) -> Saved:
+    # NumPy trusts an entry's header before the checksum is reached, and may never reach it.
+    with zipfile.ZipFile(file) as entries:
+        if (name := entries.testzip()) is not None:
+            raise zipfile.BadZipFile(f"{name} fails its checksum")
+    file.seek(0)
+    with np.load(file, allow_pickle=False) as archive:
+        description = json.loads(archive["description"].tobytes())
+        if description["format"] > FORMAT:
+            raise DataError(
+                f"{folder} has format {description['format']}, from tfgraphrec "
+                f"{description['written_by']}; this version reads up to {FORMAT}. Upgrade it."
             )
-        plain = description["settings"]["plain_features"]
-        vocabularies = {
-            side: Vocabulary([Field(**field) for field in fields], plain)
-            for side, fields in description["fields"].items()
-        }
-        return Saved(
-            description, Data.from_arrays(description["data"], data), vocabularies, weights
+        data, weights = (
+            {name.removeprefix(part): archive[name] for name in archive if name.startswith(part)}
+            for part in ("data/", "weights/")
         )
-    except DataError:
-        raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        KeyError,
-        TypeError,
-        ValueError,
-        OSError,
-        NotImplementedError,
-    ) as error:
-        raise DataError(f"{path} is damaged ({error}). Restore it from a backup.") from error
+    plain = description["settings"]["plain_features"]
+    vocabularies = {
+        side: Vocabulary([Field(**field) for field in fields], plain)
+        for side, fields in description["fields"].items()
+    }
+    return Saved(description, Data.from_arrays(description["data"], data), vocabularies, weights)

@@ -45,10 +45,14 @@ def export(
     card = model_card(title, {**facts, "Feature inputs": inputs}, signatures.functions, requests)
 
     def write(folder: Path) -> None:
-        tf.saved_model.save(signatures.module, str(folder), signatures=signatures.functions)
         extra = folder / "assets.extra"
         extra.mkdir()
-        write_warmup(extra, requests)
+        try:
+            tf.saved_model.save(signatures.module, str(folder), signatures=signatures.functions)
+            write_warmup(extra, requests)
+        except tf.errors.OpError as error:
+            # TensorFlow has its own exceptions for a full disk, which no caller expects.
+            raise OSError(f"Nothing was published under {base}: {error.message}") from error
         (extra / "model_card.md").write_text(card, encoding="utf-8")
         _check(folder, view, caller, request, requests)
 

@@ -1,21 +1,17 @@
 """The page that tells whoever finds an export what it is and how to call it."""
 
 import json
-import textwrap
+import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 
 def rest_request(signature: str, inputs: Mapping[str, tf.Tensor]) -> dict[str, Any]:
     """The body of a REST predict call, in columnar form."""
     columns = {
-        name: (tf.nest.map_structure(bytes.decode, x.numpy().tolist()))
-        if x.dtype == tf.string
-        else np.nan_to_num(x.numpy()).tolist()
-        for name, x in inputs.items()
+        name: tf.nest.map_structure(_json_value, x.numpy().tolist()) for name, x in inputs.items()
     }
     return {"signature_name": signature, "inputs": columns}
 
@@ -39,8 +35,9 @@ def model_card(
         parts += [f"## {heading}", _code(content, indent=2) if content else "None recorded."]
     parts += [
         "## Signatures",
-        'B is the batch size. Short lists are padded with the id "". To call a signature, POST '
-        "its request to `/v1/models/<name>:predict`.",
+        'B is the batch size. Short lists are padded with the id "". `count` says how many entries '
+        'of a row are real, and `tag` is "column=value", or "" for any item. To call a signature, '
+        "POST its request to `/v1/models/<name>:predict`.",
     ]
     for name, function in functions.items():
         parts += [
@@ -52,8 +49,18 @@ def model_card(
     return "\n\n".join(parts) + "\n"
 
 
+def _json_value(value: bytes | float) -> str | float:
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, float):
+        # The server would read NaN, but a strict JSON tool on the way to it would not.
+        return float(f"{value:.7g}") if math.isfinite(value) else 0.0
+    return value
+
+
 def _code(content: Any, indent: int | None = None) -> str:
-    return textwrap.indent(json.dumps(content, indent=indent, ensure_ascii=False), "    ")
+    # Not textwrap.indent, which also indents after a Unicode line separator inside an id.
+    return "    " + json.dumps(content, indent=indent, ensure_ascii=False).replace("\n", "\n    ")
 
 
 def _tensors(tensors: Mapping[str, Any]) -> str:

@@ -4,9 +4,14 @@ import contextlib
 import errno
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+_DRAFTS = ".draft-" + "[0-9a-f]" * 32
+# No write takes a day, so a draft of that age belongs to a process that was killed.
+_ABANDONED_SECONDS = 24 * 3600
 
 
 def latest_version(base: Path) -> int:
@@ -42,19 +47,37 @@ def replace_file(path: Path, write: Callable[[Path], None]) -> None:
     with _draft(path.parent) as draft:
         write(draft / path.name)
         _flush(draft / path.name)
+        # Whoever closed the old file to others wants the new one closed too.
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copymode(path, draft / path.name)
         (draft / path.name).replace(path)
         _flush(path.parent)
 
 
 @contextlib.contextmanager
 def _draft(parent: Path) -> Iterator[Path]:
+    _remove_abandoned_drafts(parent)
     # Not tempfile.mkdtemp: its folders are closed to other users, such as a server's.
-    draft = parent / f".draft-{uuid.uuid4().hex}"
+    draft = _draft_path(parent)
     draft.mkdir(parents=True)
     try:
         yield draft
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_path(parent: Path) -> Path:
+    return parent / f".draft-{uuid.uuid4().hex}"
+
+
+def _remove_abandoned_drafts(parent: Path) -> None:
+    """Nothing reads them, but they fill the disk and hold users' histories."""
+    for draft in list(parent.glob(_DRAFTS)):
+        # Another process may be removing the same one.
+        with contextlib.suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                # Moved first, so that a writer who was only asleep cannot publish half of it.
+                shutil.rmtree(draft.rename(_draft_path(parent)))
 
 
 def _flush(*paths: Path) -> None:
