@@ -17,7 +17,10 @@ def start_tensorflow() -> None:
     # Some notices come before TensorFlow reads that variable, and from C++, past `sys.stderr`.
     with _discarding_stderr():
         importlib.import_module("tfgraphrec.models")
-        importlib.import_module("tensorflow").config.list_logical_devices()
+        config = importlib.import_module("tensorflow").config
+        config.list_logical_devices()
+    # It serves only image convolutions, and TensorFlow 2.20 logs an error where it gives up.
+    config.optimizer.set_experimental_options({"layout_optimizer": False})
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.ERROR)
 
