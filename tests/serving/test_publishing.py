@@ -108,12 +108,16 @@ def test_the_next_version_follows_the_highest_number(tmp_path):
     assert names_in(tmp_path) == sorted([*others, "11"])
 
 
-def test_an_export_that_disagrees_with_the_model_is_not_published(popular, tmp_path, monkeypatch):
+def test_an_export_that_disagrees_with_the_model_is_not_published(
+    popular, tmp_path, monkeypatch, caplog
+):
     score = Caller.score
+    caplog.set_level("INFO", "tensorflow")
     monkeypatch.setattr(Caller, "score", lambda *arguments: score(*arguments) + 0.01)
     with pytest.raises(RuntimeError, match="not published"):
         popular.export(tmp_path)
     assert names_in(tmp_path) == []
+    assert ".draft" not in caplog.text
 
 
 @posix_only

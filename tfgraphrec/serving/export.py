@@ -1,5 +1,6 @@
 """Writes, checks and publishes a SavedModel."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ def export(
         extra = folder / "assets.extra"
         extra.mkdir()
         try:
-            tf.saved_model.save(signatures.module, str(folder), signatures=signatures.functions)
+            _save(signatures, folder)
             write_warmup(extra, requests)
         except tf.errors.OpError as error:
             # TensorFlow has its own exceptions for a full disk, which no caller expects.
@@ -57,6 +58,18 @@ def export(
         _check(folder, view, caller, request, requests)
 
     return publish_version(base, write)
+
+
+def _save(signatures: Signatures, folder: Path) -> None:
+    # In a notebook TensorFlow would announce the draft's path, which is gone a moment later.
+    def worth_showing(record: logging.LogRecord) -> bool:
+        return record.levelno > logging.INFO or folder.name not in record.getMessage()
+
+    tf.get_logger().addFilter(worth_showing)
+    try:
+        tf.saved_model.save(signatures.module, str(folder), signatures=signatures.functions)
+    finally:
+        tf.get_logger().removeFilter(worth_showing)
 
 
 def _example_requests(view: View, signatures: Signatures) -> dict[str, Tensors]:
