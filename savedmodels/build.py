@@ -9,6 +9,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import tensorflow as tf
+
 import tfgraphrec as gr
 from savedmodels.shrinking import shrink
 from tfgraphrec.data.sample import sample_shop
@@ -45,6 +47,7 @@ def build_on_sample(name: str, base: Path) -> Path:
     with tempfile.TemporaryDirectory() as scratch:
         export = model.export(scratch, k=10)
         shrink(export)
+        tf.saved_model.load(str(export))  # It raises if shrinking has broken the graph.
         if size_of(export) >= MOST_BYTES:
             raise SystemExit(
                 f"{name} takes {size_of(export):,} bytes; the limit is {MOST_BYTES:,}."

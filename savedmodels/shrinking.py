@@ -34,7 +34,10 @@ def _shrink_function(function: FunctionDef, pure: set[str]) -> None:
     def copied(name: str) -> str:
         if name not in names:
             node = old[name]
-            attr = {key: value for key, value in node.attr.items() if key != "_output_shapes"}
+            attr = dict(node.attr)
+            # A loader infers shapes again, but not those that come out of a function or a table.
+            if node.op in pure and not any(value.HasField("func") for value in attr.values()):
+                attr.pop("_output_shapes", None)
             inputs = [rewritten(reference) for reference in node.input]
             copy = NodeDef(op=node.op, input=inputs, device=node.device, attr=attr)
             key = copy.SerializeToString(deterministic=True) if node.op in pure else name

@@ -34,8 +34,8 @@ def test_an_export_is_small_and_has_the_present_signatures(case, version):
     assert inputs_and_outputs(version) == inputs_and_outputs(case.export), REBUILD
 
 
-def test_the_example_requests_get_answers(case, version, in_loader):
-    served = in_loader(version)
+def test_the_example_requests_get_answers(case, version, opened):
+    served = opened(version)
     examples = [x.read_text() for x in (build.ZOO / "requests" / case.name.lower()).iterdir()]
     assert examples
     for text in [*examples, *card_requests(version).values()]:
