@@ -12,6 +12,7 @@ FIGURES = ("auc", "log_loss", "row_ndcg@10", "ndcg@10")
 def run(options: argparse.Namespace, recipe: str) -> None:
     for name in chosen(options, list(PUBLISHED_AUC)):
         train, valid, test = gr.datasets.load(name).data.split(fractions=(0.6, 0.2, 0.2))
+        valid = valid.split(fractions=(0.125, 0.875))[0]  # Enough to stop on, in less time.
         runs = []
         for seed in range(options.seeds):
             model = gr.GMCF(train, recipe=recipe, seed=seed)

@@ -60,7 +60,8 @@ def visitors(options: argparse.Namespace) -> None:
         return gr.metrics.list_metrics(lists, test.rows.user, test.rows.item, 20)["recall"].mean()
 
     popular = recall(gr.Popular(regulars), history=history)
-    for kind in (gr.GCMC, gr.LightGCN):
+    for name in chosen(options, ["GCMC", "LightGCN"]):
+        kind = getattr(gr, name)
         without, trained = kind(regulars), kind(everyone)
         fit(without), fit(trained)
         served = recall(without, history=history)

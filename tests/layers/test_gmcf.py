@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 from scipy.special import expit
 
-from tests.layers.graphs import Toy, affine, close, relu, shake
+from tests.layers.graphs import Toy, affine, close, mlp, relu, shake
 from tfgraphrec import layers
 from tfgraphrec.data.graph import Ragged
 from tfgraphrec.layers import gmcf
@@ -105,3 +105,12 @@ def test_attribute_nodes_are_the_id_then_value_times_embedding_with_slots_summed
         [ids[0], 2 * values[1], values[2] + values[3] / 2, ids[1], ids[2], 0 * ids[2]],
     )
     close(nodes.fields["present"][:, 0], [1, 1, 1, 1, 1, 0])
+
+
+def test_evidence_follows_its_equation():
+    toy, layer = Toy(), layers.Evidence()
+    inputs = tf.constant(toy.people), tf.constant(toy.things), toy.person, toy.thing
+    layer(*inputs)
+    shake(layer)
+    queries, keys = toy.people[toy.person], toy.things[toy.thing]
+    close(layer(*inputs), layer.gain * (queries * keys).sum(1) + mlp(layer.offset, queries)[:, 0])

@@ -65,11 +65,27 @@ def test_attention_stays_exact_on_a_hub_with_huge_logits():
 
 
 def test_pair_mlp_follows_its_equation():
-    toy, layer = Toy(), layers.PairMLP(widths=[5, 4], dropout=0.5, bilinear=True)
-    users, items = toy.people[toy.person], toy.things[toy.thing]
-    layer(tf.constant(users), tf.constant(items))
+    toy, layer = Toy(), layers.PairMLP(widths=[5, 4], dropout=0.5)
+    users, items = tf.constant(toy.people[toy.person]), tf.constant(toy.things[toy.thing])
+    layer(users, items)
     shake(layer)
-    expected = mlp(layer.mlp, np.hstack([users, items]))[:, 0] + (
-        users * affine(layer.product, items)
-    ).sum(1)
-    close(layer(tf.constant(users), tf.constant(items)), expected)
+    close(layer(users, items), mlp(layer.mlp, np.hstack([users, items]))[:, 0])
+
+
+def test_residual_taste_follows_its_equation():
+    toy, follows = Toy(), np.float32(np.eye(5, k=1) + np.eye(5, k=-2))
+    graph, (follower, followed) = toy.graph(), np.int32(np.nonzero(follows))
+    knows = tfgnn.EdgeSet.from_fields(
+        sizes=[len(follower)],
+        adjacency=tfgnn.Adjacency.from_indices(("people", follower), ("people", followed)),
+    )
+    graph = tfgnn.GraphTensor.from_pieces(
+        node_sets=graph.node_sets, edge_sets={**graph.edge_sets, "knows": knows}
+    )
+    residuals, matrix = toy.normal(16), toy.adjacency.copy()
+    matrix[toy.person, toy.thing] = residuals
+    layer = layers.ResidualTaste(edge_set_name="likes", social_edge_set_name="knows")
+    count = toy.adjacency.sum(1, keepdims=True) + 10
+    own = matrix @ toy.things / count
+    friends = follows @ own / follows.sum(1, keepdims=True)
+    close(layer(graph, residuals, toy.things), own + layer.trust.numpy() * 10 / count * friends)

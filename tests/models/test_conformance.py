@@ -123,7 +123,7 @@ def test_visitors_are_served_from_history(case):
     users = some_users(case, 40)
     rows = case.train.interactions.query("user in @users")
     history = rows.assign(user="new " + rows["user"])
-    if not case.model.traits.reads_neighbours:
+    if not case.model.traits.serves_history:
         with pytest.raises(gr.DataError, match="attributes="):
             case.model.recommend(history=history)
         return
@@ -172,21 +172,9 @@ def test_an_explanation_is_what_removing_that_row_does(case):
     assert drivers["effect"].abs().is_monotonic_decreasing
     train, model = case.train.interactions, gr.load(case.saved)
     tables = {"users": shop().users, "items": shop().items, "social": shop().social}
-    if case.model.traits.reads_neighbours:
-        driver = drivers[drivers["kind"] == "item"].iloc[0]
-        train = train[(train["user"] != user) | (train["item"] != driver["name"])]
-        model.update(gr.Data(train, rating="rating", **tables), replace=True)
-    else:
-        driver = drivers[drivers["name"].str.startswith("region=")].iloc[0]
-        users = shop().users
-        tables["users"] = users.assign(region=users["region"].mask(users["user"] == user))
-        blank = case.kind(
-            gr.Data(train, rating="rating", positive=4, **tables),
-            vocabularies=model.view.vocabularies,
-        )
-        for name, weight in blank.parameters.items():
-            weight.assign(model.parameters[name])
-        model = blank
+    driver = drivers[drivers["kind"] == "item"].iloc[0]
+    train = train[(train["user"] != user) | (train["item"] != driver["name"])]
+    model.update(gr.Data(train, rating="rating", **tables), replace=True)
     before, after = (x.predict(pairs([user], [item]))[0] for x in (case.model, model))
     assert driver["effect"] != 0
     assert before - after == pytest.approx(driver["effect"], abs=1e-4)
@@ -205,7 +193,7 @@ def test_the_targets_own_rating_cannot_reach_the_encoder_in_training(case):
     for rating in (1.0, 5.0):
         ratings = tf.tensor_scatter_nd_update(rated["rating"], [edge], [rating])
         changed = graph.replace_features(edge_sets={RATED: {**rated.features, "rating": ratings}})
-        scores.append(model.decode(*model.encode(changed), user, item)[0])
+        scores.append(float(model.decode(*model.encode(changed), user, item)[0]))
     assert rated[WEIGHT].numpy().nonzero()[0].tolist() == [
         n for n in range(len(case.train)) if n != 5
     ]

@@ -2,11 +2,11 @@
 
 from tfgraphrec.layers.basics import MLP, AttributeSum, Dropout, NodeTable
 from tfgraphrec.layers.gcmc import BilinearDecoder, RatingConv, SideChannel
-from tfgraphrec.layers.gmcf import AttributeNodes, GraphMatching, PairwiseMLP
+from tfgraphrec.layers.gmcf import AttributeNodes, Evidence, GraphMatching, PairwiseMLP
 from tfgraphrec.layers.graphrec import AttentionPool, OpinionConv, OpinionMessages, PairMLP
 from tfgraphrec.layers.lightgcn import LightConv
 from tfgraphrec.layers.propagation import EdgeMatrix, pair_dots, propagate
-from tfgraphrec.layers.ratings import RatingProfile, RidgeBiases
+from tfgraphrec.layers.ratings import RatingProfile, ResidualTaste, RidgeBiases
 from tfgraphrec.layers.retrieval_head import RetrievalHead
 from tfgraphrec.layers.tasks import PairwiseRetrieval, SharedSoftmaxRetrieval
 from tfgraphrec.layers.transgrec import Discriminator, FusedConv, TransferNetwork
@@ -20,6 +20,7 @@ __all__ = [
     "Discriminator",
     "Dropout",
     "EdgeMatrix",
+    "Evidence",
     "FusedConv",
     "GraphMatching",
     "LightConv",
@@ -31,6 +32,7 @@ __all__ = [
     "PairwiseRetrieval",
     "RatingConv",
     "RatingProfile",
+    "ResidualTaste",
     "RetrievalHead",
     "RidgeBiases",
     "SharedSoftmaxRetrieval",

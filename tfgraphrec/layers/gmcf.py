@@ -12,8 +12,8 @@ import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
 from tfgraphrec.data.graph import Ragged, States
-from tfgraphrec.layers.basics import dense, seeds, serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, pair_sums
+from tfgraphrec.layers.basics import MLP, dense, seeds, serializable
+from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, pair_dots, pair_sums
 from tfgraphrec.options import check_choice
 
 Inner = Literal["mlp", "product"]
@@ -210,6 +210,26 @@ class GraphMatching(keras.layers.Layer):
         h_reset, h_keep, h_new = (gate(state) for gate in self.state_gates)
         new = tf.tanh(x_new + tf.sigmoid(x_reset + h_reset) * h_new)
         return new + tf.sigmoid(x_keep + h_keep) * (state - new)
+
+
+@serializable
+class Evidence(keras.layers.Layer):
+    """A retrieval logit as a term of a click logit: a · q_u·k_i + MLP(q_u).
+
+    A softmax leaves each user's offset open, and the MLP learns it. Takes queries [U, D], keys
+    [I, D], and the user and the item of each pair, [B] each. Returns [B].
+    """
+
+    def __init__(self, *, seed: int = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.gain = self.add_weight("gain", [], initializer=keras.initializers.Constant(0.5))
+        self.offset = MLP([32, 1], seed=seed)
+
+    def call(
+        self, queries: tf.Tensor, keys: tf.Tensor, user: tf.Tensor, item: tf.Tensor
+    ) -> tf.Tensor:
+        offsets = tf.gather(self.offset(queries)[:, 0], user)
+        return self.gain * pair_dots(queries, keys, user, item) + offsets
 
 
 def _shifted(values: tf.Tensor) -> tf.Tensor:

@@ -173,29 +173,13 @@ class OpinionConv(keras.layers.Layer):
 
 @serializable
 class PairMLP(keras.layers.Layer):
-    """r̂ = wᵀ MLP([h_i; z_j]), from user states [B, D] and item states [B, D'] to [B].
-
-    With `bilinear` it adds h_iᵀ Q z_j, a product that an MLP is slow to learn.
-    """
+    """r̂ = wᵀ MLP([h_i; z_j]), from user states [B, D] and item states [B, D'] to [B]."""
 
     def __init__(
-        self,
-        *,
-        widths: Sequence[int],
-        dropout: float = 0.0,
-        bilinear: bool = False,
-        seed: int = 0,
-        **kwargs: Any,
+        self, *, widths: Sequence[int], dropout: float = 0.0, seed: int = 0, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.mlp = MLP([*widths, 1], dropout=dropout, seed=seed)
-        self._bilinear, self._seed = bilinear, seed
-
-    def build(self, users: tf.TensorShape) -> None:
-        self.product = dense(users[-1], self._seed, use_bias=False) if self._bilinear else None
 
     def call(self, users: tf.Tensor, items: tf.Tensor, training: bool = False) -> tf.Tensor:
-        rating = self.mlp(tf.concat([users, items], 1), training=training)[:, 0]
-        if self.product is not None:
-            rating += tf.reduce_sum(users * self.product(items), 1)
-        return rating
+        return self.mlp(tf.concat([users, items], 1), training=training)[:, 0]

@@ -9,7 +9,7 @@ import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
 from tfgraphrec.layers.basics import serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights
+from tfgraphrec.layers.propagation import EdgeMatrix, degrees, edge_weights, inverse_degrees
 
 
 def nearest_level(ratings: tf.Tensor, levels: Sequence[float]) -> tf.Tensor:
@@ -117,3 +117,38 @@ class RatingProfile(keras.layers.Layer):
             features = tf.concat([shares, tf.math.log1p(total) / 4, bias / quarter], 1)
             profiles.append(Profile(bias, features))
         return profiles
+
+
+@serializable
+class ResidualTaste(keras.layers.Layer):
+    """A user's taste, from how much more or less than expected they liked each item.
+
+        t_u = Σ_{i ∈ N(u)} e_ui y_i / (|N(u)| + 10)
+        out_u = t_u + a · 10 / (|N(u)| + 10) · mean_{o followed by u} t_o
+
+    The fewer ratings a user has, the more their friends count; a is learned. Takes a GraphTensor,
+    each edge's residual e [E] and the targets' factors y [I, D], and returns [sources, D].
+    """
+
+    def __init__(
+        self,
+        *,
+        edge_set_name: str = "rated",
+        social_edge_set_name: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._edge_set_name, self._social = edge_set_name, social_edge_set_name
+        self.trust = self.add_weight("trust", [], initializer=keras.initializers.Constant(0.5))
+
+    def call(self, graph: tfgnn.GraphTensor, residuals: tf.Tensor, factors: tf.Tensor) -> tf.Tensor:
+        name = self._edge_set_name
+        share = 1 / (degrees(graph, name, tfgnn.SOURCE) + 10)
+        taste = share * (
+            EdgeMatrix.of(graph, name, residuals * edge_weights(graph, name)) @ factors
+        )
+        if self._social is None:
+            return taste
+        per_friend, _ = inverse_degrees(graph, self._social, 1.0)
+        friends = EdgeMatrix.of(graph, self._social) @ taste
+        return taste + (self.trust * 10 * share * per_friend) * friends

@@ -101,7 +101,7 @@ class Recommender(TrainedNetwork):
         allowed = inputs.allowed_items(data, candidates, exclude)
         request = ListRequest(check_count("k", k), allowed, exclude_seen, tag=str(tag or ""))
         if history is not None:
-            if not self.traits.reads_neighbours:
+            if not self.traits.serves_history:
                 raise DataError(f"{self.name} knows visitors by attributes=, not by their history.")
             ids, picks = inputs.histories(data, history, rated=self.traits.predicts == "rating")
             lists = caller.recommend_from_history(picks, request)

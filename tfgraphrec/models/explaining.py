@@ -30,13 +30,13 @@ class Explainer:
 
     def __call__(self, user: int, item: int, k: int) -> pd.DataFrame:
         pair = (tf.constant([user]), tf.constant([item]))
-        graph, *nodes = self._graph(*pair)
+        graph = self._view.graph
         weights = {name: graph.edge_sets[name][WEIGHT] for name in _KINDS}
         slopes = self._slopes(*pair, weights)
         found: list[tuple[float, str, int, object]] = []
         for name in _KINDS:
             ends = graph.edge_sets[name].adjacency
-            own = (ends.source == nodes[name == HAS[ITEM]][0]) & (weights[name] > 0)
+            own = (ends.source == (item if name == HAS[ITEM] else user)) & (weights[name] > 0)
             edges = np.flatnonzero(own)
             labels = self._labels(name, ends.target.numpy()[edges])
             found += zip(
@@ -51,16 +51,9 @@ class Explainer:
         table.sort(key=lambda row: -abs(row[2]))
         return pd.DataFrame(table[:k], columns=["kind", "name", "effect"])
 
-    def _graph(self, user: tf.Tensor, item: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """The graph that the pair's score depends on, and the pair's nodes in it."""
-        if self._network.traits.reads_neighbours:
-            return self._view.graph, user, item
-        return self._view.subgraph(user, item), tf.zeros_like(user), tf.zeros_like(item)
-
     def _score_with(self, user: tf.Tensor, item: tf.Tensor, weights: dict) -> tf.Tensor:
-        graph, user, item = self._graph(user, item)
-        states = self._network.encode(with_weights(graph, weights))
-        return self._network.decode(*states, user, item)[0]
+        users, items = self._network.encode(with_weights(self._view.graph, weights))
+        return self._network.decode(users, items, user, item)[0]
 
     def _slopes_at(self, user: tf.Tensor, item: tf.Tensor, weights: dict) -> dict[str, tf.Tensor]:
         with tf.GradientTape(watch_accessed_variables=False) as tape:

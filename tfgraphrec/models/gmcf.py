@@ -11,11 +11,12 @@ import tensorflow_gnn as tfgnn
 import tensorflow_recommenders as tfrs
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import ATTRIBUTE, HAS, SIDES, States, with_states
+from tfgraphrec.data.graph import ATTRIBUTE, HAS, ITEM, SIDES, States, with_states
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.errors import DataError
 from tfgraphrec.layers.basics import Dropout, NodeTable
-from tfgraphrec.layers.gmcf import AttributeNodes, Cross, Fusion, GraphMatching, Inner
+from tfgraphrec.layers.gmcf import AttributeNodes, Cross, Evidence, Fusion, GraphMatching, Inner
+from tfgraphrec.models.callbacks import Monitor
 from tfgraphrec.models.ranking import RankingModel, RankingSettings, mean_loss
 from tfgraphrec.models.settings import AS_PUBLISHED, Amount, Count, Share, Whole
 from tfgraphrec.serving.network import Traits
@@ -49,16 +50,20 @@ class GMCF(RankingModel):
     An id is one more attribute. `GraphMatching` gives the equations; the loss is binary
     cross-entropy. The model learns from a 0/1 label, from ratings with a `positive` threshold,
     or from positives alone, against one sampled negative each.
+
+    The paper's model never sees who else picked what. `GMCF` adds that to the logit, as the
+    `Evidence` of its retrieval head.
     """
 
     Settings = GMCFSettings
-    traits = Traits(predicts="probability", reads_neighbours=False)
+    traits = Traits(predicts="probability", serves_history=False)
 
     @classmethod
     def default_settings(cls, data: Data) -> dict[str, Any]:
         return {
             "batch_size": min(math.ceil(len(data) / 8), 16384),
-            "patience": 3 if len(data) > 200_000 else 8,
+            # An epoch of large data has several times the steps.
+            "patience": 2 if len(data) > 400_000 else 8,
         }
 
     @classmethod
@@ -109,6 +114,7 @@ class GMCF(RankingModel):
             fusion=settings.fusion,
             seed=next(seed_of),
         )
+        self.evidence = Evidence(seed=next(seed_of)) if settings.retrieval_width else None
         self.ranking_task = tfrs.tasks.Ranking(
             loss=mean_loss(tf.nn.sigmoid_cross_entropy_with_logits)
         )
@@ -122,10 +128,11 @@ class GMCF(RankingModel):
             self.matching.prepare(self.attribute_nodes(graph, edge_set_name=HAS[side]), training)
             for side in SIDES
         )
+        items["has_id"] = tf.cast(tf.reduce_any(states[ITEM] != 0, 1), tf.float32)
         return users | {"vector": users["total"]}, items | {"vector": items["total"]}
 
     def decode(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
-        return tf.sigmoid(self.matching(users, items, user, item))
+        return tf.sigmoid(self._logits(users, items, user, item, training=False))
 
     def ranking_loss(self, graph: tfgnn.GraphTensor, batch: Batch, training: bool) -> tf.Tensor:
         user, item, label = batch["user"], batch["item"], batch["value"]
@@ -138,10 +145,18 @@ class GMCF(RankingModel):
             user, item, label = (
                 tf.concat(x, 0) for x in zip((user, item, label), more, strict=True)
             )
-        # A pair's score reads no other node, so only the batch's are encoded.
-        (users, user), (items, item) = tf.unique(user), tf.unique(item)
-        states = self.encode_nodes(self.view.subgraph(users, items), training)
-        return self.ranking_task(label, self.matching(*states, user, item, training=training))
+        # An attribute graph reads no other node, so only the batch's are encoded.
+        (user_nodes, user), (item_nodes, item) = tf.unique(user), tf.unique(item)
+        users, items = self.encode_nodes(self.view.subgraph(user_nodes, item_nodes), training)
+        if self.retriever is not None:
+            queries, keys = map(tf.stop_gradient, self.retriever(graph))
+            users["embedding"] = tf.gather(queries, user_nodes)
+            items["embedding"] = tf.gather(keys, item_nodes)
+        return self.ranking_task(label, self._logits(users, items, user, item, training))
+
+    def monitors(self) -> list[Monitor]:
+        # The decoder reads the head, so they must come from the same epoch.
+        return [Monitor("loss", False, list(self.parameters.values()))]
 
     def attribute_affinities(
         self, user_feature: str | None = None, item_feature: str | None = None
@@ -161,3 +176,13 @@ class GMCF(RankingModel):
                 vectors = vectors.xs(feature).rename_axis(feature)
             axes.append(vectors)
         return axes[0] @ axes[1].T
+
+    def _logits(
+        self, users: States, items: States, user: tf.Tensor, item: tf.Tensor, training: bool
+    ) -> tf.Tensor:
+        logits = self.matching(users, items, user, item, training=training)
+        if self.evidence is None:
+            return logits
+        # That nobody has picked a new item says nothing against it.
+        evidence = self.evidence(users["embedding"], items["embedding"], user, item)
+        return logits + evidence * tf.gather(items["has_id"], item)

@@ -13,14 +13,16 @@ import tensorflow_recommenders as tfrs
 import tf_keras as keras
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import FOLLOWS, RATED, SIDES, States, states_of, with_states
+from tfgraphrec.data.graph import FOLLOWS, ITEM, RATED, SIDES, States, states_of, with_states
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.errors import DataError
 from tfgraphrec.layers.basics import MLP
 from tfgraphrec.layers.graphrec import AttentionPool, OpinionConv, PairMLP
+from tfgraphrec.layers.propagation import pair_dots
+from tfgraphrec.layers.ratings import ResidualTaste
 from tfgraphrec.models.ranking import mean_loss
 from tfgraphrec.models.rating import RATINGS_AS_PUBLISHED, RatingModel, RatingSettings
-from tfgraphrec.models.settings import Count, Share
+from tfgraphrec.models.settings import Amount, Count, Share, Whole
 from tfgraphrec.serving.network import Traits
 
 
@@ -34,7 +36,9 @@ class GraphRecSettings(RatingSettings):
         opinions: Embed the ratings on the edges; without them, GraphRec-Opinion.
         item_attention, social_attention, user_attention: α, β and μ; without one, a mean.
         dropout: In the user's MLP and the decoder.
-        decoder_layers, bilinear: The decoder's hidden layers, and whether it adds a product.
+        decoder_layers: The decoder's hidden layers.
+        taste_width, taste_l2: Of the item factors y of `ResidualTaste`, whose product with them
+            is added to the rating: an MLP is slow to learn a product. It needs `profile`.
     """
 
     width: Count = 16
@@ -46,7 +50,8 @@ class GraphRecSettings(RatingSettings):
     user_attention: bool = True
     dropout: Share = 0.1
     decoder_layers: Count = 1
-    bilinear: bool = True
+    taste_width: Whole = 32
+    taste_l2: Amount = 1e-4
 
 
 class GraphRec(RatingModel):
@@ -58,7 +63,7 @@ class GraphRec(RatingModel):
         r̂_ij  = wᵀ MLP([MLP([h_i^I; h_i^S]); z_j])
 
     Both recipes hide each step's targets from the encoder. `GraphRec` also reads features and
-    rating profiles, and predicts only what is left after the user's and the item's bias.
+    rating profiles, and predicts only what is left after the biases and a `ResidualTaste` term.
     """
 
     Settings = GraphRecSettings
@@ -69,7 +74,15 @@ class GraphRec(RatingModel):
 
     @classmethod
     def default_settings(cls, data: Data) -> dict[str, Any]:
-        return {"batch_size": math.ceil(len(data) / 8), "l2": 1e-4}
+        rows = len(data)
+        # A fixed prior on the embeddings weighs less as the rows grow.
+        return {
+            "batch_size": math.ceil(rows / 8),
+            "l2": 300 / rows,
+            "taste_l2": 20 / rows,
+            "patience": 4,
+            "least_steps": 0,
+        }
 
     @classmethod
     def paper_settings(cls, data: Data) -> dict[str, Any]:
@@ -78,7 +91,6 @@ class GraphRec(RatingModel):
             "attention_width": 64,
             "dropout": 0.5,
             "decoder_layers": 3,
-            "bilinear": False,
             "use_features": False,
             "hide_targets": True,
             "patience": 5,
@@ -124,9 +136,14 @@ class GraphRec(RatingModel):
         self.decoder = PairMLP(
             widths=[wide] * settings.decoder_layers,
             dropout=settings.dropout,
-            bilinear=settings.bilinear,
             seed=next(seed_of),
         )
+        self.taste = None
+        if settings.profile and settings.taste_width:
+            self.factors = self.node_table(
+                ITEM, settings.taste_width, next(seed_of), stddev=0.03, l2=settings.taste_l2
+            )
+            self.taste = ResidualTaste(social_edge_set_name=FOLLOWS if settings.social else None)
         self.ranking_task = tfrs.tasks.Ranking(loss=mean_loss(tf.math.squared_difference))
 
     def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
@@ -147,6 +164,14 @@ class GraphRec(RatingModel):
             (users["bias"], user_profile), (items["bias"], item_profile) = self.profile(graph)
             user.append(user_profile)
             item.append(item_profile)
+        if self.taste is not None:
+            rated = graph.edge_sets[RATED]
+            expected = self._baseline(users, items, rated.adjacency.source, rated.adjacency.target)
+            # The mean over a neighbourhood is small, and the factor makes up for that.
+            items["taste"] = 3 * self.factors(graph)
+            users["taste"] = self.taste(
+                graph, (rated["rating"] - expected) / self._unit, items["taste"]
+            )
         users["vector"] = self.user_mlp(tf.concat(user, 1), training=training)
         items["vector"] = tf.concat(item, 1)
         return users, items
@@ -200,7 +225,15 @@ class GraphRec(RatingModel):
         self, users: States, items: States, user: tf.Tensor, item: tf.Tensor, training: bool
     ) -> tf.Tensor:
         pair = tf.gather(users["vector"], user), tf.gather(items["vector"], item)
-        rating = self.settings.mean_rating + self._unit * self.decoder(*pair, training=training)
-        if self.profile:
-            rating += tf.gather(users["bias"][:, 0], user) + tf.gather(items["bias"][:, 0], item)
-        return rating
+        residual = self.decoder(*pair, training=training)
+        if self.taste is not None:
+            residual += pair_dots(users["taste"], items["taste"], user, item)
+        return self._baseline(users, items, user, item) + self._unit * residual
+
+    def _baseline(
+        self, users: States, items: States, user: tf.Tensor, item: tf.Tensor
+    ) -> tf.Tensor:
+        if not self.profile:
+            return tf.constant(self.settings.mean_rating)
+        biases = tf.gather(users["bias"][:, 0], user) + tf.gather(items["bias"][:, 0], item)
+        return self.settings.mean_rating + biases

@@ -29,7 +29,7 @@ class LightGCNSettings(RetrievalSettings):
 
     width: Count = 64
     depth: Count = 3
-    popularity: Amount = 0.8
+    popularity: Amount = 0.7
 
 
 class LightGCN(RetrievalModel):
@@ -54,7 +54,7 @@ class LightGCN(RetrievalModel):
             "batch_size": math.ceil(len(data) / 8),
             "width": 128 if 200_000 < len(data) < 5_000_000 else 64,
             "temperature": temperature_for(data),
-            "learning_rate": 0.05,
+            "learning_rate": 0.03,
             "hide_targets": False,
             "thinning": 0.0,
         }

@@ -33,7 +33,7 @@ class RetrievalSettings(Settings):
 
 def temperature_for(data: Data) -> float:
     """A larger catalogue needs a sharper softmax. Fitted on validation data of 2k and 41k items."""
-    return round(min(max(0.85 * len(data.item_ids) ** -0.19, 0.1), 0.25), 2)
+    return round(min(max(0.95 * len(data.item_ids) ** -0.19, 0.1), 0.25), 2)
 
 
 class RetrievalModel(Recommender):

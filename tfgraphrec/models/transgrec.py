@@ -89,7 +89,7 @@ class TransGRec(RetrievalModel):
             "least_steps": 0,
             "width": 512 if 2000 < items < 50_000 else 128,
             # With no popularity term beside them, the cosines have more to say.
-            "temperature": temperature_for(data) * 2 / 3,
+            "temperature": temperature_for(data) * 4 / 7,
         }
 
     @classmethod

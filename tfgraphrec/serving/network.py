@@ -24,15 +24,14 @@ class Traits:
         personal: False for a baseline that gives every user the fallback.
         social: Whether it reads the follow graph.
         described: The sides whose features it can read.
-        reads_neighbours: Whether a pair's score depends on other interactions. If so, a
-            visitor's history is enough for a list.
+        serves_history: Whether it can encode a visitor from their interactions.
     """
 
     predicts: Literal["rating", "probability", "affinity"]
     personal: bool = True
     social: bool = False
     described: tuple[str, ...] = ("user", "item")
-    reads_neighbours: bool = True
+    serves_history: bool = True
 
 
 class Network(Protocol):

@@ -83,7 +83,7 @@ class Signatures:
                 user | {"exclude": _STRING_LISTS, "count": _COUNTS} | tag,
             ),
         }
-        if network.traits.personal and network.traits.reads_neighbours:
+        if network.traits.personal and network.traits.serves_history:
             history = {"item_id": _STRING_LISTS, "count": _COUNTS} | tag
             if network.traits.predicts == "rating":
                 history["rating"] = tf.TensorSpec([None, None], tf.float32)

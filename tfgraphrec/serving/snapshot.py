@@ -97,7 +97,7 @@ def _sources(network: Network) -> dict[str, np.ndarray]:
     sources = {}
     for side, positions in ((USER, rows.user), (ITEM, rows.item)):
         has_rows = known[side].numpy()[:, 0] > 0
-        if not network.traits.reads_neighbours:
+        if network.traits.predicts == "probability":
             has_rows[positions] = True  # Label-0 rows are no edges, but train an id's embedding.
         described = view.nodes[side].attributes.lengths.numpy() > 0
         blank = Source.MODEL if side == ITEM and network.scores_blank_items else Source.PRIOR
