@@ -1,5 +1,7 @@
 """What every model must do. `tests/serving` holds its export to the same answers."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,6 +161,8 @@ def test_visitors_are_served_from_attributes(case):
 
 def test_new_items_are_scored_from_their_features(case):
     if "item" not in case.model.traits.described:
+        with pytest.raises(gr.DataError, match="reads no item features"):
+            case.model.predict(case.test, items=shop().items)
         return
     rows = case.test.interactions
     twins = shop().items.assign(item="twin " + shop().items["item"])
@@ -166,18 +170,43 @@ def test_new_items_are_scored_from_their_features(case):
     assert np.corrcoef(scores, case.model.predict(rows))[0, 1] > 0.6
 
 
-def test_an_explanation_is_what_removing_that_row_does(case):
-    user, item = case.test.interactions.iloc[0][["user", "item"]]
-    drivers = case.model.explain(user, item, k=50)
+def score_without(case, user, item, kind, name):
+    """The pair's score from the same weights, on tables that lack one row or value."""
+    rows, users, social = case.train.interactions, shop().users, shop().social
+    if kind == "item":
+        rows = rows[(rows["user"] != user) | (rows["item"] != name)]
+    elif kind == "friend":
+        social = social[(social.iloc[:, 0] != user) | (social.iloc[:, 1] != name)]
+    else:
+        users = users.assign(region=users["region"].mask(users["user"] == user))
+    positive = case.data.columns.positive
+    data = gr.Data(
+        rows, rating="rating", positive=positive, users=users, items=shop().items, social=social
+    )
+    settings = dataclasses.asdict(case.model.settings)
+    twin = case.kind(data, vocabularies=case.model.view.vocabularies, **settings)
+    for path, weight in twin.parameters.items():
+        weight.assign(case.model.parameters[path])
+    pair = data.user_ids.positions([user]), data.item_ids.positions([item])
+    return float(twin.decode(*twin.encode(twin.view.graph), *pair)[0])
+
+
+def test_an_explanation_is_what_removing_that_item_friend_or_attribute_does(case):
+    described = case.test.interactions.merge(shop().users.dropna(), on="user")
+    user, item = described.query("rating == 3").iloc[0][["user", "item"]]
+    drivers = case.model.explain(user, item, k=200)
     assert drivers["effect"].abs().is_monotonic_decreasing
-    train, model = case.train.interactions, gr.load(case.saved)
-    tables = {"users": shop().users, "items": shop().items, "social": shop().social}
-    driver = drivers[drivers["kind"] == "item"].iloc[0]
-    train = train[(train["user"] != user) | (train["item"] != driver["name"])]
-    model.update(gr.Data(train, rating="rating", **tables), replace=True)
-    before, after = (x.predict(pairs([user], [item]))[0] for x in (case.model, model))
-    assert driver["effect"] != 0
-    assert before - after == pytest.approx(driver["effect"], abs=1e-4)
+    removable = drivers[
+        drivers["kind"].isin(["item", "friend"]) | drivers["name"].str.startswith("region=")
+    ]
+    strongest = removable.drop_duplicates("kind")
+    assert len(strongest) == 1 + case.model.traits.social + ("user" in case.model.traits.described)
+    score = case.model.predict(pairs([user], [item]))[0]
+    for kind, name, effect in strongest.itertuples(index=False):
+        assert effect != 0
+        assert score - score_without(case, user, item, kind, name) == pytest.approx(
+            effect, abs=2e-5
+        )
 
 
 def test_the_targets_own_rating_cannot_reach_the_encoder_in_training(case):

@@ -142,3 +142,25 @@ def test_content_profile_is_the_product_of_unit_vectors():
     lists = model.recommend(range(60), 5)
     for scores in (lists["score"], model.predict(lists)):
         np.testing.assert_allclose(scores, expected[lists["user"], lists["item"]], atol=1e-4)
+
+
+def test_transgrecs_direct_path_adds_the_content_cosine_to_every_answer(tmp_path):
+    vectors, rows = np.random.default_rng(0).normal(size=(40, 5)), checkerboard()
+    items = pd.DataFrame({"item": range(40), "vector": list(vectors)})
+    model = gr.TransGRec(gr.Data(rows, items=items), width=8, direct_weight=0.5)
+    model.fit(epochs=1, verbose=0)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    sums = pd.crosstab(rows["user"], rows["item"]).to_numpy() @ vectors
+    direct = 0.5 * (sums / np.linalg.norm(sums, axis=1, keepdims=True)) @ vectors.T
+    expected = direct + (model.embeddings("user") @ model.embeddings("item").T).to_numpy()
+    for lists in (model.recommend(range(60), 5), model.recommend(history=rows, k=5)):
+        for scores in (lists["score"], model.predict(lists)):
+            np.testing.assert_allclose(scores, expected[lists["user"], lists["item"]], atol=1e-4)
+
+    served = tf.saved_model.load(str(model.export(tmp_path))).signatures
+    score = served["score"](user_id=tf.constant(["3"]), item_id=tf.constant(["7"]))["score"]
+    assert float(score[0]) == pytest.approx(expected[3, 7], abs=1e-4)
+    _, driver, effect = model.explain(3, 7).query("kind == 'item'").iloc[0]
+    model.update(rows[(rows["user"] != 3) | (rows["item"] != driver)], replace=True)
+    without = model.predict(pd.DataFrame({"user": [3], "item": [7]}))[0]
+    assert expected[3, 7] - without == pytest.approx(effect, abs=1e-4)

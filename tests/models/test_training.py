@@ -179,3 +179,20 @@ def test_an_integer_id_is_found_however_it_is_spelt():
     assert lists["source"].tolist() == ["model"] * 3 + ["popular"]
     assert lists["score"][0] == pytest.approx(0.5)
     assert model.recommend([42], 1)["user"].dtype == lists["item"].dtype == np.int64
+
+
+def test_the_served_weights_are_the_moving_average_of_the_trained_ones(parts):
+    class Steps(tf_keras.callbacks.Callback):
+        def on_train_batch_begin(self, batch, logs=None):
+            trained[:] = trained or [self.model.tables["item"].table.numpy()]
+
+        def on_train_batch_end(self, batch, logs=None):
+            trained.append(self.model.tables["item"].table.numpy())
+
+    model, trained = small(parts[0], averaging=0.5), []
+    model.fit(epochs=2, callbacks=[Steps()], verbose=0)
+    average = trained[0]
+    for step, weights in enumerate(trained[1:], 1):
+        decay = min(0.5, (1 + step) / (10 + step))
+        average = decay * average + (1 - decay) * weights
+    np.testing.assert_allclose(model.tables["item"].table, average, atol=1e-6)

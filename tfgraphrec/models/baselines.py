@@ -7,9 +7,9 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import HAS, ITEM, RATED, Ragged, States
+from tfgraphrec.data.graph import HAS, ITEM, RATED, States
 from tfgraphrec.errors import DataError
-from tfgraphrec.layers.propagation import EdgeMatrix
+from tfgraphrec.layers import content
 from tfgraphrec.metrics import rmse
 from tfgraphrec.models.base import Recommender
 from tfgraphrec.models.evaluation import row_uniforms
@@ -23,6 +23,11 @@ def require_item_features(data: Data, model: str) -> None:
             f"{model} needs item content, and this data has none. Pass gr.Data a table items= "
             "with text, tags or vectors, or use LightGCN."
         )
+
+
+def content_profiles(model: Recommender, graph: tfgnn.GraphTensor, users: tf.Tensor) -> tf.Tensor:
+    width = max(model.view.vocabularies[ITEM].size, 1)
+    return content.profiles(graph, RATED, content.content_lists(graph, HAS[ITEM]), width, users)
 
 
 class Popular(Recommender):
@@ -67,37 +72,19 @@ class ContentProfile(Recommender):
     picked yet, and is the baseline for `TransGRec`.
     """
 
-    traits = Traits(predicts="affinity", described=(ITEM,))
+    traits = Traits(predicts="affinity", described=(ITEM,), encodes_on_request=True)
 
     def check_data(self, data: Data) -> None:
         require_item_features(data, "ContentProfile")
 
     def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> tuple[States, States]:
-        # A profile is as wide as the vocabulary, so none is stored: `encode_visitors` makes them.
-        has = graph.edge_sets[HAS[ITEM]]
-        count = graph.node_sets[ITEM].total_size
-        fields = {"token": has.adjacency.target, "value": has["value"]}
-        return {}, {"content": Ragged.group(has.adjacency.source, count, **fields)}
+        return {}, {"content": content.content_lists(graph, HAS[ITEM])}
 
-    def encode_visitors(self, graph: tfgnn.GraphTensor) -> States:
-        rated = graph.edge_sets[RATED]
-        content = self.encode(graph)[1]["content"].take(rated.adjacency.target)
-        user, weight = (
-            tf.gather(x, content.owners) for x in (rated.adjacency.source, rated["weight"])
-        )
-        shape = [graph.node_sets["user"].total_size, self.view.vocabularies[ITEM].size]
-        cells = tf.stack([user, content.fields["token"]], 1)
-        return {"profile": tf.scatter_nd(cells, content.fields["value"] * weight, shape)}
+    def encode_on_request(self, graph: tfgnn.GraphTensor, users: tf.Tensor) -> States:
+        return {"profile": content_profiles(self, graph, users)}
 
     def decode(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
-        content = items["content"].take(item)
-        cells = tf.stack([tf.gather(user, content.owners), content.fields["token"]], 1)
-        products = tf.gather_nd(users["profile"], cells) * content.fields["value"]
-        return tf.math.unsorted_segment_sum(products, content.owners, tf.size(item))
+        return content.pair_matches(users["profile"], items["content"], user, item)
 
     def affinities(self, users: States, items: States) -> tf.Tensor:
-        content, profiles = items["content"], users["profile"]
-        shape = (tf.size(content.lengths), tf.shape(profiles)[1])
-        matrix = EdgeMatrix(content.owners, content.fields["token"], content.fields["value"], shape)
-        # A spare column, as the product needs one even when the batch is empty.
-        return tf.transpose(matrix @ tf.transpose(tf.pad(profiles, [[0, 1], [0, 0]])))[:-1]
+        return content.all_matches(users["profile"], items["content"])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from tfgraphrec.data.graph import FOLLOWS, HAS, ITEM, RATED, USER, WEIGHT, with_weights
+from tfgraphrec.data.graph import FOLLOWS, HAS, ITEM, RATED, USER, WEIGHT, take, with_weights
 from tfgraphrec.serving.network import Network, traced
 
 _KINDS = {
@@ -52,8 +52,10 @@ class Explainer:
         return pd.DataFrame(table[:k], columns=["kind", "name", "effect"])
 
     def _score_with(self, user: tf.Tensor, item: tf.Tensor, weights: dict) -> tf.Tensor:
-        users, items = self._network.encode(with_weights(self._view.graph, weights))
-        return self._network.decode(users, items, user, item)[0]
+        graph = with_weights(self._view.graph, weights)
+        users, items = self._network.encode(graph)
+        users = take(users, user) | self._network.encode_on_request(graph, user)
+        return self._network.decode(users, items, tf.zeros_like(user), item)[0]
 
     def _slopes_at(self, user: tf.Tensor, item: tf.Tensor, weights: dict) -> dict[str, tf.Tensor]:
         with tf.GradientTape(watch_accessed_variables=False) as tape:

@@ -111,6 +111,10 @@ class GraphNetwork(tfrs.Model):
         """
         return self.encode(graph)[0]
 
+    def encode_on_request(self, graph: tfgnn.GraphTensor, users: tf.Tensor) -> States:
+        """Further states of just these `users` of `graph`, which are too large to store for all."""
+        return {}
+
     def decode(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
         """The score of each pair (`user[n]`, `item[n]`) of rows of the states."""
         return pair_dots(users["embedding"], items["embedding"], user, item)

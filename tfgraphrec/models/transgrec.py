@@ -23,10 +23,12 @@ from tfgraphrec.data.graph import (
     with_weights,
 )
 from tfgraphrec.data.sampling import Batch
+from tfgraphrec.data.vocabulary import Vocabulary
+from tfgraphrec.layers import content
 from tfgraphrec.layers.basics import Dropout
 from tfgraphrec.layers.propagation import degrees
 from tfgraphrec.layers.transgrec import Discriminator, FusedConv, TransferNetwork
-from tfgraphrec.models.baselines import require_item_features
+from tfgraphrec.models.baselines import content_profiles, require_item_features
 from tfgraphrec.models.callbacks import Monitor
 from tfgraphrec.models.evaluation import HeldOut, known, row_uniforms
 from tfgraphrec.models.retrieval import RetrievalModel, RetrievalSettings, temperature_for
@@ -51,6 +53,8 @@ class TransGRecSettings(RetrievalSettings):
         transferred_share: The share of items that a step ranks by their transferred state, in
             the same list as the others. That trains T to rank, and puts both on one scale.
         content_dropout: The chance that a step leaves out one word, tag or axis of an item.
+        direct_weight: Of the cosine between the user's summed content and the item's, which is
+            added to the score. It recalls the rare words that a state is too narrow to keep.
     """
 
     transfer: Literal["euclidean", "adversarial"] = "euclidean"
@@ -61,6 +65,7 @@ class TransGRecSettings(RetrievalSettings):
     user_embeddings: bool = False
     transferred_share: Share = 0.5
     content_dropout: Share = 0.2
+    direct_weight: Amount = 0.0
 
 
 class TransGRec(RetrievalModel):
@@ -76,14 +81,20 @@ class TransGRec(RetrievalModel):
     """
 
     Settings = TransGRecSettings
-    traits = Traits(predicts="affinity", described=(ITEM,))
+
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        direct = self.settings.direct_weight > 0
+        return Traits(predicts="affinity", described=(ITEM,), encodes_on_request=direct)
 
     @classmethod
     def default_settings(cls, data: Data) -> dict[str, Any]:
         # A wide state keeps rare words apart, but every item pays for it in every step.
         items = len(data.item_ids)
+        tokens = Vocabulary.learn(data.item_features, plain=False).size
         return {
             "batch_size": math.ceil(len(data) / 8),
+            "direct_weight": 1.0 if tokens > 5000 else 0.0,
             "thinning": 0.0,
             "patience": 4,
             "least_steps": 0,
@@ -138,15 +149,17 @@ class TransGRec(RetrievalModel):
         if training:
             kept = self.content_dropout(graph.edge_sets[HAS[ITEM]][WEIGHT], training=True)
             graph = with_weights(graph, {HAS[ITEM]: kept})
-        content = self.content(graph)
+        embedded = self.content(graph)
         free = {USER: self._zeros(graph)} | {s: table(graph) for s, table in self.tables.items()}
-        graph = with_states(graph, {USER: free[USER], ITEM: content + free[ITEM]})
+        graph = with_states(graph, {USER: free[USER], ITEM: embedded + free[ITEM]})
         items = {}
+        if self.settings.direct_weight:
+            items["content"] = content.content_lists(graph, HAS[ITEM])
         for depth, convolution in enumerate(self.convolutions):
             (items[f"layer_{depth}"],) = states_of(graph, ITEM)
             graph = convolution(graph)
         user, graph_state, transferred = map(
-            self.scaled, (*states_of(graph, USER, ITEM), self.transfer(content))
+            self.scaled, (*states_of(graph, USER, ITEM), self.transfer(embedded))
         )
         in_graph = degrees(graph, RATED, tfgnn.TARGET) > 0
         if training:
@@ -163,6 +176,25 @@ class TransGRec(RetrievalModel):
             states = {USER: user, ITEM: graph.node_sets[ITEM][f"layer_{depth}"]}
             (user,) = states_of(convolution(with_states(graph, states)), USER)
         return {"embedding": self.scaled(user)}
+
+    def encode_on_request(self, graph: tfgnn.GraphTensor, users: tf.Tensor) -> States:
+        if not self.settings.direct_weight:
+            return {}
+        # Each of an item's features has unit length.
+        scale = self.settings.direct_weight / math.sqrt(len(self.data.item_features))
+        return {"profile": scale * tf.math.l2_normalize(content_profiles(self, graph, users), 1)}
+
+    def decode(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
+        scores = super().decode(users, items, user, item)
+        if "profile" in users:
+            scores += content.pair_matches(users["profile"], items["content"], user, item)
+        return scores
+
+    def affinities(self, users: States, items: States) -> tf.Tensor:
+        scores = super().affinities(users, items)
+        if "profile" in users:
+            scores += content.all_matches(users["profile"], items["content"])
+        return scores
 
     def compute_loss(self, batch: Batch, training: bool = False) -> tf.Tensor:
         users, items = self.encode(self.training_graph(batch, training), training=True)

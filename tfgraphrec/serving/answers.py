@@ -105,6 +105,7 @@ class Answers:
         evidence = tfgnn.pool_edges_to_node(graph, RATED, tfgnn.SOURCE, feature_value=evidence)
         source = tf.where(evidence > 0, Source.HISTORY, Source.PRIOR)
         users = self._network.encode_visitors(graph)
+        users |= self._network.encode_on_request(graph, tf.range(tf.size(source)))
         return self._rank(tables, users, source, _cells(history, options.exclude_seen), options)
 
     def recommend_from_attributes(self, features: Sequence[tf.Tensor], options: Options) -> Lists:
@@ -156,11 +157,11 @@ class Answers:
         return tf.where(source == Source.PRIOR, prior, scores), source
 
     def _users(self, tables: Tables, user: tf.Tensor) -> States:
-        if tables.users or not self._traits.personal:
-            return take(tables.users, user)
-        # A model whose user states are too large to store makes them anew from the histories.
-        history = tables.user_facts["seen"].take(user)
-        return self._network.encode_visitors(self._visitor_graph(tables, history))
+        states = take(tables.users, user)
+        if self._traits.encodes_on_request:
+            graph = self._visitor_graph(tables, tables.user_facts["seen"].take(user))
+            states |= self._network.encode_on_request(graph, tf.range(tf.size(user)))
+        return states
 
     def _newcomers(
         self, side: Side, count: tf.Tensor, features: Sequence[tf.Tensor] | None = None

@@ -25,6 +25,7 @@ class Traits:
         social: Whether it reads the follow graph.
         described: The sides whose features it can read.
         serves_history: Whether it can encode a visitor from their interactions.
+        encodes_on_request: Whether some of its user states are too large to store.
     """
 
     predicts: Literal["rating", "probability", "affinity"]
@@ -32,6 +33,7 @@ class Traits:
     social: bool = False
     described: tuple[str, ...] = ("user", "item")
     serves_history: bool = True
+    encodes_on_request: bool = False
 
 
 class Network(Protocol):
@@ -46,6 +48,7 @@ class Network(Protocol):
     def fallback(self) -> Fallback: ...
     def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> tuple[States, States]: ...
     def encode_visitors(self, graph: tfgnn.GraphTensor) -> States: ...
+    def encode_on_request(self, graph: tfgnn.GraphTensor, users: tf.Tensor) -> States: ...
     def decode(
         self, users: States, items: States, user: tf.Tensor, item: tf.Tensor
     ) -> tf.Tensor: ...
