@@ -27,7 +27,7 @@ def main(
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(parts)}")
     parser.add_argument("--seeds", type=int, default=1, help="how many runs to average")
-    parser.add_argument("--only", nargs="+", help="run just these data sets or models")
+    parser.add_argument("--only", nargs="+", help="run just these data sets, models or sizes")
     parser.add_argument("--epochs", type=int, help="cut a published schedule short")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):

@@ -39,7 +39,7 @@ def cold_start(options: argparse.Namespace) -> None:
     rows = rows.take(np.lexsort((random.random(len(rows)), rows.user)))
     place = np.arange(len(rows)) - np.searchsorted(rows.user, rows.user)
     users = random.permutation(len(data.train.user_ids))
-    for kept in (1, 5, 10):
+    for kept in map(int, chosen(options, ["1", "5", "10"])):
         for cold in (50, 100, 150):
             train = data.train.with_rows(
                 rows.take(~np.isin(rows.user, users[:cold]) | (place < kept))

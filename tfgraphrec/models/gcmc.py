@@ -46,7 +46,7 @@ class GCMCSettings(RatingSettings):
     normalization: Normalization = "symmetric"
     ordinal: bool = True
     bases: Count = 2
-    dropout: Share = 0.3
+    dropout: Share = 0.15
 
 
 class GCMC(RatingModel):
@@ -56,7 +56,7 @@ class GCMC(RatingModel):
         u_i = W [h_i; f_i]                    p(r | i, j) = softmax_r(u_iᵀ Q_r v_j)
 
     The prediction is the expected rating, and the loss is cross-entropy. `GCMC.paper` is the
-    published recipe. `GCMC` hides each step's targets from the encoder, adds rating profiles,
+    published recipe. `GCMC` hides each step's targets from the encoder, corrects a `first_guess`,
     stops on validation data and has a retrieval head.
 
     Example:
@@ -74,7 +74,10 @@ class GCMC(RatingModel):
         rows_per_node = len(data) / (len(data.user_ids) + len(data.item_ids))
         return {
             "batch_size": math.ceil(len(data) / 8),
-            "hidden_width": 64 if rows_per_node > 10 else 16,
+            "hidden_width": 128 if rows_per_node > 10 else 16,
+            # A fixed prior on the embeddings weighs less as the rows grow.
+            "l2": min(15 / len(data), 3e-4),
+            "taste_prior": 45.0,
         }
 
     @classmethod
@@ -138,17 +141,16 @@ class GCMC(RatingModel):
     def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
         graph = with_states(graph, {table.node_set_name: table(graph) for table in self.messages})
         hidden = states_of(self.convolution(graph, training=training), *SIDES)
-        profiles = self.profile(graph) if self.profile else None
-        sides = []
-        for n, state in enumerate(hidden):
+        sides = self.summaries(graph)
+        for n, (state, states) in enumerate(zip(hidden, sides, strict=True)):
             if self.side_channels:
                 state = tf.concat([state, self.side_channels[n](graph)], 1)
-            state, more = self.dropouts[n](state, training=training), {}
-            if profiles is not None:
-                state = tf.concat([state, profiles[n].features], 1)
-                more = {"level_bias": self.level_biases[n](state), "bias": profiles[n].bias}
-            sides.append({"vector": self.projections[n % len(self.projections)](state), **more})
-        return sides[0], sides[1]
+            state = self.dropouts[n](state, training=training)
+            if self.profile:
+                state = tf.concat([state, states.pop("profile")], 1)
+                states["level_bias"] = self.level_biases[n](state)
+            states["vector"] = self.projections[n % len(self.projections)](state)
+        return sides
 
     def decode(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
         return self._expected_rating(self._log_chances(users, items, user, item))
@@ -166,7 +168,12 @@ class GCMC(RatingModel):
         logits = self.decoder(users["vector"], items["vector"], user, item)
         if self.settings.profile:
             biases = tf.gather(users["level_bias"], user) + tf.gather(items["level_bias"], item)
-            logits += tf.transpose(biases)
+            # Tilting a distribution of unit variance by δ moves its mean by δ.
+            guess, levels = (
+                (x - self.settings.mean_rating) / self.unit
+                for x in (self.first_guess(users, items, user, item), tf.constant(self.levels))
+            )
+            logits += tf.transpose(biases) + levels[:, None] * guess
         return logits - tf.reduce_logsumexp(logits, 0)
 
     def _expected_rating(self, log_chances: tf.Tensor) -> tf.Tensor:

@@ -13,16 +13,14 @@ import tensorflow_recommenders as tfrs
 import tf_keras as keras
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import FOLLOWS, ITEM, RATED, SIDES, States, states_of, with_states
+from tfgraphrec.data.graph import FOLLOWS, RATED, SIDES, States, states_of, with_states
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.errors import DataError
 from tfgraphrec.layers.basics import MLP
 from tfgraphrec.layers.graphrec import AttentionPool, OpinionConv, PairMLP
-from tfgraphrec.layers.propagation import pair_dots
-from tfgraphrec.layers.ratings import ResidualTaste
 from tfgraphrec.models.ranking import mean_loss
 from tfgraphrec.models.rating import RATINGS_AS_PUBLISHED, RatingModel, RatingSettings
-from tfgraphrec.models.settings import Amount, Count, Share, Whole
+from tfgraphrec.models.settings import Count, Share
 from tfgraphrec.serving.network import Traits
 
 
@@ -37,8 +35,6 @@ class GraphRecSettings(RatingSettings):
         item_attention, social_attention, user_attention: α, β and μ; without one, a mean.
         dropout: In the user's MLP and the decoder.
         decoder_layers: The decoder's hidden layers.
-        taste_width, taste_l2: Of the item factors y of `ResidualTaste`, whose product with them
-            is added to the rating: an MLP is slow to learn a product. It needs `profile`.
     """
 
     width: Count = 16
@@ -50,8 +46,6 @@ class GraphRecSettings(RatingSettings):
     user_attention: bool = True
     dropout: Share = 0.1
     decoder_layers: Count = 1
-    taste_width: Whole = 32
-    taste_l2: Amount = 1e-4
 
 
 class GraphRec(RatingModel):
@@ -63,7 +57,7 @@ class GraphRec(RatingModel):
         r̂_ij  = wᵀ MLP([MLP([h_i^I; h_i^S]); z_j])
 
     Both recipes hide each step's targets from the encoder. `GraphRec` also reads features and
-    rating profiles, and predicts only what is left after the biases and a `ResidualTaste` term.
+    rating profiles, and predicts only what is left after a `first_guess`.
     """
 
     Settings = GraphRecSettings
@@ -79,7 +73,6 @@ class GraphRec(RatingModel):
         return {
             "batch_size": math.ceil(rows / 8),
             "l2": 300 / rows,
-            "taste_l2": 20 / rows,
             "patience": 4,
             "least_steps": 0,
         }
@@ -138,12 +131,6 @@ class GraphRec(RatingModel):
             dropout=settings.dropout,
             seed=next(seed_of),
         )
-        self.taste = None
-        if settings.profile and settings.taste_width:
-            self.factors = self.node_table(
-                ITEM, settings.taste_width, next(seed_of), stddev=0.03, l2=settings.taste_l2
-            )
-            self.taste = ResidualTaste(social_edge_set_name=FOLLOWS if settings.social else None)
         self.ranking_task = tfrs.tasks.Ranking(loss=mean_loss(tf.math.squared_difference))
 
     def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
@@ -159,19 +146,10 @@ class GraphRec(RatingModel):
             )
         for parts, side, features in zip((user, item), SIDES, described, strict=True):
             parts += [features] if self.view.vocabularies[side].fields else []
-        users, items = {}, {}
+        users, items = self.summaries(graph)
         if self.profile:
-            (users["bias"], user_profile), (items["bias"], item_profile) = self.profile(graph)
-            user.append(user_profile)
-            item.append(item_profile)
-        if self.taste is not None:
-            rated = graph.edge_sets[RATED]
-            expected = self._baseline(users, items, rated.adjacency.source, rated.adjacency.target)
-            # The mean over a neighbourhood is small, and the factor makes up for that.
-            items["taste"] = 3 * self.factors(graph)
-            users["taste"] = self.taste(
-                graph, (rated["rating"] - expected) / self._unit, items["taste"]
-            )
+            user.append(users.pop("profile"))
+            item.append(items.pop("profile"))
         users["vector"] = self.user_mlp(tf.concat(user, 1), training=training)
         items["vector"] = tf.concat(item, 1)
         return users, items
@@ -183,7 +161,7 @@ class GraphRec(RatingModel):
         states = self.encode_nodes(graph, training)
         ratings = self._rating(*states, batch["user"], batch["item"], training)
         self.training_rmse.update_state(batch["value"], ratings)
-        return self.ranking_task(batch["value"] / self._unit, ratings / self._unit)
+        return self.ranking_task(batch["value"] / self.unit, ratings / self.unit)
 
     def attention(self, user: Any) -> pd.DataFrame:
         """A user's attention to each of their items (α) and friends (β): kind, name, weight."""
@@ -209,12 +187,6 @@ class GraphRec(RatingModel):
         ]
         return pd.concat(frames).sort_values(["kind", "weight"], ascending=False, ignore_index=True)
 
-    @property
-    def _unit(self) -> float:
-        """One star of five, so that one learning rate suits every scale."""
-        low, high = self.bounds
-        return (high - low) / 4 or 1.0
-
     def _embed(self, graph: tfgnn.GraphTensor) -> tuple[tfgnn.GraphTensor, list[tf.Tensor]]:
         """`graph` with p and q as hidden states, and the parts of them that come from features."""
         described = [attributes(graph) for attributes in self.attributes]
@@ -225,15 +197,5 @@ class GraphRec(RatingModel):
         self, users: States, items: States, user: tf.Tensor, item: tf.Tensor, training: bool
     ) -> tf.Tensor:
         pair = tf.gather(users["vector"], user), tf.gather(items["vector"], item)
-        residual = self.decoder(*pair, training=training)
-        if self.taste is not None:
-            residual += pair_dots(users["taste"], items["taste"], user, item)
-        return self._baseline(users, items, user, item) + self._unit * residual
-
-    def _baseline(
-        self, users: States, items: States, user: tf.Tensor, item: tf.Tensor
-    ) -> tf.Tensor:
-        if not self.profile:
-            return tf.constant(self.settings.mean_rating)
-        biases = tf.gather(users["bias"][:, 0], user) + tf.gather(items["bias"][:, 0], item)
-        return self.settings.mean_rating + biases
+        residual = self.unit * self.decoder(*pair, training=training)
+        return self.first_guess(users, items, user, item) + residual

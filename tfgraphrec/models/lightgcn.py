@@ -50,10 +50,13 @@ class LightGCN(RetrievalModel):
 
     @classmethod
     def default_settings(cls, data: Data) -> dict[str, Any]:
+        # In a dense graph a third step reaches everyone, and only blurs.
+        dense = len(data) > 50 * (len(data.user_ids) + len(data.item_ids))
         return {
+            "depth": 2 if dense else 3,
             "batch_size": math.ceil(len(data) / 8),
             "width": 128 if 200_000 < len(data) < 5_000_000 else 64,
-            "temperature": temperature_for(data),
+            "temperature": min(temperature_for(data), 0.15 if dense else 1),
             "learning_rate": 0.03,
             "hide_targets": False,
             "thinning": 0.0,
