@@ -11,6 +11,15 @@ from tfgraphrec.data.graph import HAS, ITEM, RATED, USER, WEIGHT, with_weights
 Batch = dict[str, tf.Tensor]
 
 
+def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Turns off tf.data's tuning, which costs more to start and stop than these pipelines do."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    options.experimental_optimization.inject_prefetch = False
+    return dataset.with_options(options)
+
+
 def shuffled_batches(
     columns: dict[str, np.ndarray], steps_per_epoch: int, seed: tuple[int, int]
 ) -> tf.data.Dataset:
@@ -21,7 +30,7 @@ def shuffled_batches(
     """
     tensors = {name: tf.constant(column) for name, column in columns.items()}
     if steps_per_epoch == 1:
-        return tf.data.Dataset.from_tensors(tensors).repeat()
+        return untuned(tf.data.Dataset.from_tensors(tensors).repeat())
     count = len(columns["user"])
 
     @tf.autograph.experimental.do_not_convert
@@ -36,7 +45,7 @@ def shuffled_batches(
             tf.autograph.experimental.do_not_convert(batch)
         )
 
-    return tf.data.Dataset.counter(seed[1]).flat_map(epoch).prefetch(1)
+    return untuned(tf.data.Dataset.counter(seed[1]).flat_map(epoch).prefetch(1))
 
 
 def hide_edges(graph: tfgnn.GraphTensor, edges: tf.Tensor) -> tfgnn.GraphTensor:

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfgraphrec import metrics
 from tfgraphrec.data import Data, Rows
-from tfgraphrec.data.sampling import NegativeSampler
+from tfgraphrec.data.sampling import NegativeSampler, untuned
 from tfgraphrec.data.view import View
 from tfgraphrec.errors import DataError
 from tfgraphrec.metrics.pairs import PROBABILITY_MARGIN
@@ -140,4 +140,4 @@ def in_order(columns: dict[str, tf.Tensor], batch_size: int | None) -> tf.data.D
     def batch(start: tf.Tensor) -> dict[str, tf.Tensor]:
         return {name: column[start : start + size] for name, column in columns.items()}
 
-    return tf.data.Dataset.range(0, len(columns["user"]), size).map(batch)
+    return untuned(tf.data.Dataset.range(0, len(columns["user"]), size).map(batch))
