@@ -45,7 +45,9 @@ def cornac_gcmc(split: Split) -> Result:
     )
 
     def run(epochs: int) -> float:
-        model = cornac.models.GCMC(max_iter=epochs + 1, train_valid_interval=epochs, seed=0, verbose=False)
+        model = cornac.models.GCMC(
+            max_iter=epochs + 1, train_valid_interval=epochs, seed=0, verbose=False
+        )
         return seconds(lambda: model.fit(train, valid))
 
     run(2)
