@@ -48,7 +48,7 @@ def test_a_model_is_said_to_suit_just_the_data_that_it_accepts(name, shape, monk
 
     kind, data = getattr(gr, name), SHAPES[shape][0]()
     # Learning the vocabularies is the first step after the checks.
-    monkeypatch.setattr("tfgraphrec.data.vocabulary.Vocabulary.learn", stop)
+    monkeypatch.setattr("tfgraphrec.models.network.GraphNetwork._vocabulary", stop)
     with pytest.raises(gr.DataError if obstacle(name, data) else Accepted):
         kind(data)
 

@@ -13,7 +13,7 @@ import tensorflow_recommenders as tfrs
 import tf_keras as keras
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import FOLLOWS, RATED, SIDES, States, states_of, with_states
+from tfgraphrec.data.graph import FOLLOWS, ITEM, RATED, SIDES, States, states_of, with_states
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.errors import DataError
 from tfgraphrec.layers.basics import MLP
@@ -131,7 +131,16 @@ class GraphRec(RatingModel):
             dropout=settings.dropout,
             seed=next(seed_of),
         )
+        if settings.profile:
+            l2 = settings.taste_prior / len(self.data)
+            self.described_factors = self.attribute_sum(
+                ITEM, settings.taste_width, next(seed_of), stddev=0.03, l2=l2
+            )
         self.ranking_task = tfrs.tasks.Ranking(loss=mean_loss(tf.math.squared_difference))
+
+    def item_factors(self, graph: tfgnn.GraphTensor) -> tf.Tensor:
+        # The MLP learns little of who likes which features, and a new item has nothing else.
+        return self.factors(graph) + self.described_factors(graph)
 
     def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
         graph, described = self._embed(graph)

@@ -88,6 +88,9 @@ class RatingModel(RankingModel):
         self.training_rmse = keras.metrics.RootMeanSquaredError("rmse")
         super().build_layers(seed_of)
 
+    def item_factors(self, graph: tfgnn.GraphTensor) -> tf.Tensor:
+        return self.factors(graph)
+
     def summaries(self, graph: tfgnn.GraphTensor) -> tuple[States, States]:
         """Each side's "profile" features, and the "bias" and "taste" that `first_guess` reads."""
         if self.profile is None:
@@ -96,7 +99,7 @@ class RatingModel(RankingModel):
         rated = graph.edge_sets[RATED]
         expected = self._biased_mean(users, items, rated.adjacency.source, rated.adjacency.target)
         # The mean over a neighbourhood is small, and the 3 makes up for that.
-        items["taste"] = 3 * self.factors(graph)
+        items["taste"] = 3 * self.item_factors(graph)
         users["taste"] = self.taste(graph, (rated["rating"] - expected) / self.unit, items["taste"])
         return users, items
 
