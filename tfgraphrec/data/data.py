@@ -16,7 +16,7 @@ from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.reading.attributes import open_attributes
 from tfgraphrec.data.reading.interactions import name_columns
 from tfgraphrec.data.reading.table import Source
-from tfgraphrec.data.rows import Rows, latest_per_pair
+from tfgraphrec.data.rows import Rows, latest_per_pair, order_by
 from tfgraphrec.data.splits import split_rows
 
 
@@ -111,7 +111,9 @@ class Data(Contents):
         """The distinct pairs of the graph, without label-0 rows, sorted by user, value and item."""
         rows = self.rows.take(self.rows.value > 0) if self.feedback == "label" else self.rows
         rows = latest_per_pair(rows)
-        return rows.take(np.lexsort((rows.item, rows.value, rows.user)))
+        level, values = pd.factorize(rows.value, sort=True)
+        level = level.astype(np.min_scalar_type(len(values)))
+        return rows.take(order_by(rows.user, level, rows.item))
 
     @cached_property
     def graph(self) -> Any:

@@ -1,5 +1,6 @@
-"""Interactions as arrays of positions, and the rules for repeated pairs."""
+"""Interactions as arrays of positions, their order, and the rules for repeated pairs."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,6 +63,46 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
+def order_by(*keys: np.ndarray) -> np.ndarray:
+    """Returns the stable order of rows by integer keys, of which the first counts most.
+
+    NumPy sorts numbers many times faster than it finds their order. So this is a radix sort on
+    digits so wide that one or two are enough, each with the row's place in its lowest bits.
+    """
+    order = places = np.arange(len(keys[0]), dtype=np.uint32)
+    if not len(places):
+        return order
+    place_bits = len(places).bit_length()
+    for packed in _digits(keys, 64 - place_bits):
+        if order is not places:
+            packed[:] = packed[order]
+        packed <<= place_bits
+        packed |= places
+        packed.sort()
+        packed &= 2**place_bits - 1
+        order = packed.astype(np.uint32) if order is places else order[packed.view(np.int64)]
+    return order
+
+
+def _digits(keys: Sequence[np.ndarray], bits: int) -> Iterator[np.ndarray]:
+    """Joins keys into one long number, and yields it from its low end, `bits` at a time.
+
+    Each digit overwrites the one before, and what it holds above `bits` is to be ignored.
+    """
+    digit, used = np.zeros(len(keys[0]), dtype=np.uint64), 0
+    for key in reversed(keys):
+        rest = np.subtract(key, key.min(), dtype=np.int64).view(np.uint64)
+        width = int(rest.max()).bit_length()
+        digit |= rest << used
+        while used + width > bits:
+            yield digit
+            rest >>= bits - used
+            digit[:], width, used = rest, width - (bits - used), 0
+        used += width
+    del rest
+    yield digit
+
+
 def latest_per_pair(rows: Rows, time: np.ndarray | None = None) -> Rows:
     """Keeps each pair's latest row, or of equally late ones the last, in their order.
 
@@ -69,18 +110,29 @@ def latest_per_pair(rows: Rows, time: np.ndarray | None = None) -> Rows:
         rows: The rows to thin out.
         time: What to compare in place of the rows' own times.
     """
-    pairs = rows.pairs()
-    ordered = np.sort(pairs)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(repeated):
+    rivals = _repeated(rows)
+    if not len(rivals):
         return rows
-    # Repeats are usually few, so only they pay for the sort on two keys.
-    keep = ~pd.Index(pairs).isin(repeated)
-    rivals = np.flatnonzero(~keep)
+    # Repeats are usually few, so only they pay for the sort on three keys.
     time = rows.time if time is None else time
-    rivals = rivals[np.lexsort((time[rivals], pairs[rivals]))]
-    keep[rivals[np.append(np.diff(pairs[rivals]) != 0, True)]] = True
+    rivals = rivals[order_by(rows.user[rivals], rows.item[rivals], time[rivals])]
+    keep = np.ones(len(rows), dtype=bool)
+    keep[rivals[:-1][np.diff(rows.take(rivals).pairs()) == 0]] = False
     return rows.take(keep)
+
+
+def _repeated(rows: Rows) -> np.ndarray:
+    """Returns the places of the rows whose pair occurs more than once."""
+    pairs = rows.pairs()
+    pairs.sort()
+    pairs = pairs[1:][pairs[1:] == pairs[:-1]]
+    if not len(pairs):
+        return pairs
+    # Looking up a user is much cheaper than hashing a pair, and rules out most rows.
+    suspect = np.zeros(rows.user.max() + 1, dtype=bool)
+    suspect[pairs >> 32] = True
+    places = np.flatnonzero(suspect[rows.user])
+    return places[pd.Index(rows.take(places).pairs()).isin(pairs)]
 
 
 def distinct_links(links: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfgraphrec.data.rows import Rows
+from tfgraphrec.data.rows import Rows, order_by
 from tfgraphrec.errors import DataError
 
 _UNITS = {"random": "pairs", "time": "rows", "user": "users", "item": "items"}
@@ -17,29 +17,44 @@ def split_rows(rows: Rows, by: str, fractions: Sequence[float], seed: int) -> li
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise DataError(f"seed={seed!r} must be a whole number, 0 or more.")
     shares = _checked(fractions)
-    random = np.random.default_rng(seed)
+    part = _deal(rows, by, shares, np.random.default_rng(seed))
+    return [rows.take(np.flatnonzero(part == number)) for number in range(len(shares))]
+
+
+def _deal(rows: Rows, by: str, shares: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Returns the number of each row's part."""
+    unit: np.ndarray | slice
     if by == "time":
         if not rows.time.any():
             raise DataError("A split by time needs times. Name their column with time=.")
         # Rows of unknown time come first, and ties fall by lot rather than by place in the file.
-        order = np.argsort(rows.pairs(), kind="stable")[random.permutation(len(rows))]
-        time = np.where(rows.time == 0, np.iinfo(np.int64).min, rows.time)
-        order = order[np.argsort(time[order], kind="stable")]
-        unit = np.arange(len(rows))
+        order = random.permutation(order_by(rows.user, rows.item))
+        time = rows.time[order]
+        order, unit = order[order_by(time != 0, time)], slice(None)
     else:
-        keys = rows.pairs() if by == "random" else getattr(rows, by)
-        distinct, unit = np.unique(keys, return_inverse=True)
-        order = random.permutation(len(distinct))
+        unit = _ranks(rows.user, rows.item) if by == "random" else _ranks(getattr(rows, by))
+        order = random.permutation(np.arange(unit.max(initial=-1) + 1, dtype=np.int32))
 
     if len(order) < len(shares):
         raise DataError(
             f"{len(order)} {_UNITS[by]} are too few for {len(shares)} parts. "
             "Add data, or pass fewer fractions."
         )
-    part = np.empty(len(order), dtype=np.int32)
-    part[order] = np.repeat(np.arange(len(shares)), _sizes(shares, len(order)))
-    part = part[unit]
-    return [rows.take(part == number) for number in range(len(shares))]
+    numbers = np.arange(len(shares), dtype=np.min_scalar_type(len(shares)))
+    part = np.empty(len(order), dtype=numbers.dtype)
+    part[order] = np.repeat(numbers, _sizes(shares, len(order)))
+    return part[unit]
+
+
+def _ranks(*keys: np.ndarray) -> np.ndarray:
+    """Returns each row's place among the sorted, distinct combinations of `keys`."""
+    order = order_by(*keys)
+    changed = np.zeros(len(order), dtype=bool)
+    for key in keys:
+        changed[1:] |= np.diff(key[order]) != 0
+    ranks = np.empty(len(order), dtype=np.int32)
+    ranks[order] = np.cumsum(changed, dtype=np.int32)
+    return ranks
 
 
 def _checked(fractions: Sequence[float]) -> np.ndarray:
