@@ -39,7 +39,7 @@ def build(
     """Reads and checks every table. The arguments are those of `Data`."""
     _check_kinds(kinds)
     events, places = read_first(interactions, columns, places, encoding)
-    ids: dict[Side, Ids] = {"user": Ids(events.user.distinct), "item": Ids(events.item.distinct)}
+    ids, rows = events.numbered()
     sources: dict[Side, Source | None] = {"user": users, "item": items}
     described: dict[Side, Attributes] = {}
     for side, source in sources.items():
@@ -63,8 +63,8 @@ def build(
         )
     if described or social is not None:
         ids = {side: _final(found, events.table.spelt) for side, found in ids.items()}
+        rows = events.rows(ids["user"], ids["item"])
 
-    rows = events.rows(ids["user"], ids["item"])
     if columns.feedback != "label":
         rows = latest_per_pair(rows)
     notes = {"interactions": _notes(events.table, repeats_merged=len(events.table) - len(rows))}

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfgraphrec.data.reading.codes import WORD_BYTES, as_words, encode
 from tfgraphrec.data.rows import read_only
 from tfgraphrec.errors import DataError
 
@@ -35,7 +36,7 @@ class Ids:
     values: np.ndarray
 
     def __init__(self, ids: Any = ()) -> None:
-        self.values = read_only(_sorted(_required(ids)))
+        self.values = read_only(sort_ids(_required(ids))[0])
 
     @classmethod
     def in_order(cls, values: np.ndarray) -> "Ids":
@@ -63,7 +64,7 @@ class Ids:
     def extended(self, ids: Any) -> "Ids":
         """Returns this vocabulary followed by those of `ids` that it lacks, sorted."""
         distinct = _required(ids)
-        unseen = _sorted(distinct[self._find(distinct) < 0])
+        unseen, _ = sort_ids(distinct[self._find(distinct) < 0])
         if not len(unseen):
             return self
         if not len(self):
@@ -92,7 +93,7 @@ class Ids:
 def factorize(ids: Any) -> tuple[np.ndarray, np.ndarray]:
     """Returns each id's code and the ints or strings coded; -1 codes what cannot be an id."""
     try:
-        codes, found = pd.factorize(_as_array(ids))
+        codes, found = encode(_as_array(ids))
     except (TypeError, ValueError, NotImplementedError):
         raise DataError("Ids must be strings or integers, one to a cell.") from None
     distinct = np.asarray(found)
@@ -125,14 +126,42 @@ def integers_if_exact(values: np.ndarray) -> np.ndarray:
     """Returns int64 ids if each is the plain spelling of one, and otherwise `values`."""
     if values.dtype == np.int64:
         return values
-    keys = pa.array(_keys(values), pa.large_string())
+    numbers = parse_integers(pa.array(_keys(values), pa.large_string()))
+    return values if numbers is None else numbers
+
+
+def parse_integers(texts: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
+    """Returns int64 numbers if each text is the plain spelling of one."""
     try:
-        # A cast that fails is slow, and most that would are found out by their first id.
-        keys[:1].cast(pa.int64())
-        numbers = keys.cast(pa.int64())
+        # A cast that fails is slow, and most that would are found out by their first ids.
+        texts[:100].cast(pa.int64())
+        numbers = texts.cast(pa.int64())
     except pa.ArrowInvalid:
-        return values
-    return numbers.to_numpy() if numbers.cast(keys.type).equals(keys) else values
+        return None
+    # Arrow also reads 007, -0 and 0x7, all of which sort before "1".
+    doubtful = pc.less(texts, pa.scalar("1", texts.type))
+    plain = numbers.filter(doubtful).cast(texts.type).equals(texts.filter(doubtful))
+    return numbers.to_numpy() if plain else None
+
+
+def sort_ids(distinct: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sorts ids in one order, whether whole numbers come as integers or as text.
+
+    Returns:
+        The sorted ids, and the int32 position among them of each one given.
+    """
+    first = np.ones(len(distinct), dtype=bool)
+    if distinct.dtype == np.int64:
+        order = np.argsort(distinct)
+    else:
+        keys = pa.array(_keys(distinct), pa.large_string())
+        order = _order(keys, np.array([isinstance(value, str) for value in distinct], dtype=bool))
+        # 42 and "42" are now neighbours, and the integer stands for both.
+        keys = keys.take(order)
+        first[1:] = pc.not_equal(keys[1:], keys[:-1]).to_numpy(zero_copy_only=False)
+    positions = np.empty(len(distinct), dtype=np.int32)
+    positions[order] = np.cumsum(first) - 1
+    return _narrowed(distinct[order[first]]), positions
 
 
 def _as_array(ids: Any) -> Any:
@@ -173,32 +202,26 @@ def _keys(values: np.ndarray) -> np.ndarray:
     return np.fromiter(map(str, values.tolist()), dtype=object, count=len(values))
 
 
+def _order(keys: pa.Array, is_text: np.ndarray) -> np.ndarray:
+    whole = pc.match_substring_regex(keys, r"^-?[0-9]{1,18}$")
+    # The first bytes, compared as a number, spare most of the slow comparisons of text.
+    starts = pc.binary_slice(keys.view(pa.large_binary()), 0, WORD_BYTES).view(keys.type)
+    by = {
+        "number": pc.if_else(whole, keys, None).cast(pa.int64()),
+        "start": as_words(starts, b"\0").view(">u8").astype(np.uint64),
+        "key": keys,
+        "text": is_text,
+    }
+    batch = pa.RecordBatch.from_pydict(by)
+    return pc.sort_indices(batch, [(name, "ascending") for name in by]).to_numpy()
+
+
 def _narrowed(values: np.ndarray) -> np.ndarray:
     """Returns int64 ids if `values` holds only integers that fit."""
-    if pd.api.types.infer_dtype(values) in ("integer", "empty"):
+    # Asking about the first id spares a walk through a million strings.
+    if all(pd.api.types.infer_dtype(part) in ("integer", "empty") for part in (values[:1], values)):
         try:
             return values.astype(np.int64)
         except OverflowError:
             pass
     return values
-
-
-def _sorted(distinct: np.ndarray) -> np.ndarray:
-    """Sorts ids in one order, whether whole numbers come as integers or as text."""
-    if distinct.dtype == np.int64:
-        return np.sort(distinct)
-    keys = pa.array(_keys(distinct), pa.large_string())
-    whole = pc.match_substring_regex(keys, r"^-?[0-9]{1,18}$")
-    table = pa.table(
-        {
-            "number": pc.if_else(whole, keys, None).cast(pa.int64()),
-            "key": keys,
-            "text": np.array([isinstance(value, str) for value in distinct], dtype=bool),
-        }
-    )
-    order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
-    # 42 and "42" are now neighbours, and the integer stands for both.
-    keys = keys.take(order)
-    first = np.ones(len(keys), dtype=bool)
-    first[1:] = pc.not_equal(keys[1:], keys[:-1]).to_numpy(zero_copy_only=False)
-    return _narrowed(distinct[order.to_numpy()[first]])

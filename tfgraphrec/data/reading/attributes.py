@@ -84,9 +84,7 @@ def open_attributes(
     column = table.require(
         0 if first else id_name, f"Give the {side} ids the name that they have in the interactions."
     )
-    found = read_ids(column, known)
-    ids = Ids(found.distinct)
-    positions = found.positions_in(ids)
+    ids, positions = read_ids(column, known).numbered()
 
     def repeated(cell: Any) -> str:
         earlier = table.frame.index[np.argmax(positions == positions[np.argmax(repeats)])]

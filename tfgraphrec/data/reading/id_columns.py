@@ -5,7 +5,15 @@ from decimal import Decimal
 
 import numpy as np
 
-from tfgraphrec.data.ids import Ids, factorize, integers_if_exact, why_not_an_id
+from tfgraphrec.data.ids import (
+    Ids,
+    factorize,
+    integers_if_exact,
+    parse_integers,
+    sort_ids,
+    why_not_an_id,
+)
+from tfgraphrec.data.reading.codes import as_arrow
 from tfgraphrec.data.reading.table import Column, Distinct
 from tfgraphrec.errors import DataError
 
@@ -21,13 +29,20 @@ class IdColumn:
         """Returns each row's position among `ids`."""
         return ids.positions(self.distinct)[self.codes]
 
+    def numbered(self) -> tuple[Ids, np.ndarray]:
+        """Returns the column's own vocabulary, and each row's position in it."""
+        values, positions = sort_ids(self.distinct)
+        return Ids.in_order(values), positions[self.codes]
+
 
 def read_ids(column: Column, known: Ids | None = None) -> IdColumn:
     """Reads ids, of which none may be missing. Those spelt as in `known` are left alone."""
-    if column.table.spelt:
+    # A file's ids are integers if all are spelt as such, and need no more care than a frame's.
+    cells = parse_integers(as_arrow(column.cells)) if column.table.spelt else column.cells
+    if cells is None:
         return _read_spelt(column.distinct(), known)
     try:
-        codes, distinct = factorize(column.cells)
+        codes, distinct = factorize(cells)
     except DataError as error:
         raise column.error(str(error)) from None
     column.refuse(codes < 0, why_not_an_id)
@@ -37,8 +52,9 @@ def read_ids(column: Column, known: Ids | None = None) -> IdColumn:
 def _read_spelt(spellings: Distinct, known: Ids | None) -> IdColumn:
     if (missing := spellings.matches("")).any():
         spellings.column.refuse(missing[spellings.codes], why_not_an_id)
-    distinct = integers_if_exact(spellings.texts.to_numpy(dtype=object))
-    if distinct.dtype == object and (known is None or (known.positions(distinct) < 0).any()):
+    distinct = spellings.texts.to_numpy(dtype=object)
+    numeric = spellings.matches("[-0-9０-９].*").any()
+    if numeric and (known is None or (known.positions(distinct) < 0).any()):
         distinct = _without_number_format(spellings, distinct)
     return IdColumn(spellings.codes, distinct)
 

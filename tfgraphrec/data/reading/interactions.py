@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfgraphrec.data.columns import Columns
+from tfgraphrec.data.columns import Columns, Side
 from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.reading.files import open_table
 from tfgraphrec.data.reading.id_columns import IdColumn, read_ids
@@ -38,6 +38,13 @@ class Interactions:
         """Returns every row, in the table's order."""
         users, items = self.user.positions_in(user_ids), self.item.positions_in(item_ids)
         return Rows(users, items, self.value, self.time)
+
+    def numbered(self) -> tuple[dict[Side, Ids], Rows]:
+        """Returns the table's own ids, and every row as positions in them."""
+        with ThreadPoolExecutor() as pool:
+            sides = pool.map(IdColumn.numbered, (self.user, self.item))
+        (user_ids, users), (item_ids, items) = sides
+        return {"user": user_ids, "item": item_ids}, Rows(users, items, self.value, self.time)
 
 
 def name_columns(options: dict[str, Any], positive: Any) -> tuple[Columns, dict[str, int]]:

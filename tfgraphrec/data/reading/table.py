@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
+from tfgraphrec.data.reading.codes import as_arrow, encode_texts
 from tfgraphrec.errors import DataError
 
 Source = pd.DataFrame | str | os.PathLike[str]
@@ -114,12 +114,8 @@ class Column:
     def distinct(self) -> "Distinct":
         """Returns the column as text, with each spelling once, which is far less to parse."""
         if self.table.spelt and len(self.table):
-            coded = pa.table({"cells": self.cells})[0].dictionary_encode().combine_chunks()
-            return Distinct(
-                self,
-                coded.indices.to_numpy(),
-                pd.Series(pd.arrays.ArrowStringArray(coded.dictionary)),
-            )
+            codes, spellings = encode_texts(as_arrow(self.cells))
+            return Distinct(self, codes, pd.Series(pd.arrays.ArrowStringArray(spellings)))
         try:
             codes, found = pd.factorize(self.cells, use_na_sentinel=False)
         except (TypeError, NotImplementedError):
