@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 
 import tfgraphrec as gr
+from tfgraphrec.data.graph import SIDES
+from tfgraphrec.data.vocabulary import Vocabulary
 
 Row = dict[str, Any]
 
@@ -28,7 +30,7 @@ def main(
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(parts)}")
     parser.add_argument("--seeds", type=int, default=1, help="how many runs to average")
     parser.add_argument("--only", nargs="+", help="run just these data sets, models or sizes")
-    parser.add_argument("--epochs", type=int, help="cut a published schedule short")
+    parser.add_argument("--steps", type=int, help="cut an epoch of large data short")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
@@ -38,7 +40,8 @@ def main(
 
 
 def chosen(options: argparse.Namespace, names: Sequence[str]) -> list[str]:
-    return [name for name in names if options.only is None or name in options.only]
+    """The `names` that `--only` asks for, or all if it asks for none of them."""
+    return [name for name in names if name in (options.only or ())] or list(names)
 
 
 def fit(model: Any, **options: Any) -> Row:
@@ -71,6 +74,17 @@ def show(label: str, *runs: Row) -> None:
     print(f"{label:44} {', '.join(cells)}", flush=True)
 
 
+def median_seconds(work: Callable[..., object], *arguments: Any, **named: Any) -> float:
+    """After one call to warm up, the median of the calls that fit in half a second, at least 3."""
+    work(*arguments, **named)
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 0.5:
+        start = time.perf_counter()
+        work(*arguments, **named)
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
 def seconds_per_epoch(model: Any, epochs: int) -> float:
     """The mean time of an epoch through `model.fit`, once its step has been traced."""
     model.fit(epochs=1, verbose=0)
@@ -79,13 +93,19 @@ def seconds_per_epoch(model: Any, epochs: int) -> float:
     return (time.perf_counter() - start) / epochs
 
 
-def peer(task: str, **parts: gr.Data) -> Row:
+def peer(task: str, settings: Row | None = None, **parts: gr.Data) -> Row:
     """Runs a task of `peers.py` on these parts of one split, in the peers' own environment."""
     python = os.environ.get("TFGRAPHREC_PEERS")
     if not python:
         sys.exit("Set TFGRAPHREC_PEERS to the Python that has benchmarks/peers.txt installed.")
     data = next(iter(parts.values()))
     arrays = {"shape": np.array([len(data.user_ids), len(data.item_ids)]), "links": data.links}
+    arrays |= settings or {}
+    for side in SIDES:
+        vocabulary = Vocabulary.learn(data.features(side), plain=False)
+        tokens = vocabulary.encode(vocabulary.raw(data.features(side)), len(data.ids(side)))
+        arrays[f"{side}_fields"] = np.array([len(x.labels) for x in vocabulary.fields], int)
+        arrays |= {f"{side}_{n}": x for n, x in (tokens.fields | {"splits": tokens.splits}).items()}
     for name, part in parts.items():
         arrays |= {f"{name}_{column}": x for column, x in part.rows.arrays().items()}
     with tempfile.TemporaryDirectory() as folder:

@@ -17,7 +17,7 @@ import tensorflow_gnn as tfgnn
 
 from benchmarks.common import main, show
 from benchmarks.graphrec import split
-from tfgraphrec.data.graph import FOLLOWS, HAS, RATED, SIDES, Ragged, with_states
+from tfgraphrec.data.graph import FOLLOWS, HAS, RATED, SIDES, Ragged, attribute_graph, with_states
 from tfgraphrec.layers.ratings import nearest_level
 
 
@@ -70,7 +70,7 @@ class EdgewiseGraphRec(gr.GraphRec):
 
 class EdgewiseGMCF(gr.GMCF):
     def ranking_loss(self, graph: tfgnn.GraphTensor, batch: dict, training: bool) -> tf.Tensor:
-        graph = self.view.subgraph(batch["user"], batch["item"])
+        graph = attribute_graph(self.view.graph, batch["user"], batch["item"])
         graph = with_states(graph, {name: table(graph) for name, table in self.tables.items()})
         sides = [self.attribute_nodes(graph, edge_set_name=HAS[side]) for side in SIDES]
         layer, mlp, readouts = self.matching, self.matching.inner_mlp, []

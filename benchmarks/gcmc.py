@@ -1,11 +1,11 @@
-"""GC-MC: the paper's figures, its cold-start experiment, the default recipe, and speed."""
+"""GC-MC: the paper's figures and its cold-start experiment."""
 
 import argparse
 
 import numpy as np
 
 import tfgraphrec as gr
-from benchmarks.common import chosen, fit, main, peer, pick, seconds_per_epoch, show
+from benchmarks.common import chosen, fit, main, show
 
 # The paper reads age, gender, occupation and genres.
 PAPER_FEATURES = {"title": "ignore", "year": "ignore"}
@@ -52,23 +52,5 @@ def cold_start(options: argparse.Namespace) -> None:
                 show(f"{cold} users cut to {kept}, features={features}", *runs)
 
 
-def default(options: argparse.Namespace) -> None:
-    for name in chosen(options, ["ml-100k", "flixster", "douban", "yahoo_music"]):
-        data = gr.datasets.load(name)
-        for kind in (gr.GCMC, gr.Biases, gr.Popular):
-            runs = []
-            for seed in range(options.seeds if kind is gr.GCMC else 1):
-                model = kind(data.train, seed=seed)
-                runs.append(fit(model) | pick(model.evaluate(data.test), "rmse", "ndcg@10"))
-            show(f"{kind.__name__} {name}", *runs)
-
-
-def speed(options: argparse.Namespace) -> None:
-    train = gr.datasets.load("ml-100k").train
-    ours = seconds_per_epoch(gr.GCMC.paper(train, use_features=False), 200)
-    theirs = peer("cornac_gcmc", train=train)["seconds_per_epoch"]
-    show("ms per epoch", {"ours": 1000 * ours, "Cornac": 1000 * theirs, "ratio": theirs / ours})
-
-
 if __name__ == "__main__":
-    main(__doc__, {"paper": paper, "cold-start": cold_start, "default": default, "speed": speed})
+    main(__doc__, {"paper": paper, "cold-start": cold_start})

@@ -1,9 +1,9 @@
-"""GraphRec: the paper's table and ablations, and the default recipe beside biases and myfm."""
+"""GraphRec: the paper's table and ablations."""
 
 import argparse
 
 import tfgraphrec as gr
-from benchmarks.common import Row, chosen, fit, main, peer, show
+from benchmarks.common import Row, chosen, fit, main, show
 
 # RMSE, by data set and training share.
 PUBLISHED = {
@@ -43,7 +43,7 @@ def paper_runs(options: argparse.Namespace, name: str, share: float, **settings:
 
 def paper(options: argparse.Namespace) -> None:
     for (name, share), published in PUBLISHED.items():
-        if chosen(options, [name]):
+        if name in chosen(options, ["ciao", "epinions"]):
             show(
                 f"GraphRec.paper {name} {share:.0%} (published {published})",
                 *paper_runs(options, name, share),
@@ -55,25 +55,5 @@ def ablations(options: argparse.Namespace) -> None:
         show(f"GraphRec.paper{label} ciao 80%", *paper_runs(options, "ciao", 0.8, **settings))
 
 
-def default(options: argparse.Namespace) -> None:
-    for name in chosen(options, ["filmtrust", "ciao", "epinions"]):
-        train, valid, test = split(name)
-        model = gr.GraphRec(train)
-        cost = fit(model, validation_data=valid)
-        logs = model.evaluate(test)
-        show(f"GraphRec {name}", cost | {key: logs[key] for key in ("rmse", "mae", "ndcg@10")})
-        show(f"Biases {name}", errors(test, gr.Biases(train).predict(test)))
-        show(f"Popular {name}", {"ndcg@10": gr.Popular(train).evaluate(test)["ndcg@10"]})
-
-
-def myfm(options: argparse.Namespace) -> None:
-    for name in chosen(options, ["filmtrust", "ciao", "epinions"]):
-        train, _, test = split(name)
-        show(
-            f"myfm {name}",
-            errors(test, peer("myfm_ratings", train=train, test=test)["predictions"]),
-        )
-
-
 if __name__ == "__main__":
-    main(__doc__, {"paper": paper, "ablations": ablations, "default": default, "myfm": myfm})
+    main(__doc__, {"paper": paper, "ablations": ablations})

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-os.environ |= {"DGLBACKEND": "pytorch", "OPENBLAS_NUM_THREADS": "1"}
+os.environ |= {"DGLBACKEND": "pytorch", "OPENBLAS_NUM_THREADS": "1", "TQDM_DISABLE": "1"}
 
 import numpy as np
 import scipy.sparse as sp
@@ -108,40 +108,59 @@ def implicit_als(split: Split) -> Result:
 
 
 def myfm_ratings(split: Split) -> Result:
-    """A Gibbs-sampled factorisation machine of rank 10, with the trust graph as user features."""
+    """A Gibbs-sampled factorisation machine of rank 10 on ids, attributes and the trust graph.
+
+    With the setting "neighbours" it also reads who rated what, and with "dates" a rating's day.
+    """
     import myfm
 
-    users, items = split["shape"]
-    links = split["links"]
+    def unit(rows: sp.csr_matrix) -> sp.csr_matrix:
+        return sp.diags(np.maximum(rows.getnnz(1), 1) ** -0.5) @ rows
+
+    (users, items), links, rated = split["shape"], split["links"], matrix(split, "train")
     trust = sp.csr_matrix((np.ones(len(links)), links.T), (users, users))
-    trust = sp.diags(np.maximum(trust.getnnz(1), 1) ** -0.5) @ trust
-    tables = sp.hstack([sp.identity(users), trust], "csr"), sp.identity(items, format="csr")
+    tables, groups = [], []
+    for side, count, neighbours in (("user", users, rated), ("item", items, rated.T.tocsr())):
+        fields = split[f"{side}_fields"]
+        lists = (split[f"{side}_{name}"] for name in ("value", "token", "splits"))
+        parts = [sp.identity(count), sp.csr_matrix(tuple(lists), (count, fields.sum()))]
+        parts += [unit(trust)] * (side == "user" and trust.nnz > 0)
+        parts += [unit(neighbours)] * bool(split.get("neighbours"))
+        tables.append(sp.hstack(parts, "csr"))
+        groups += [count, *fields, *(part.shape[1] for part in parts[2:])]
+    days = np.unique(split["train_time"] // 86400)[: None if split.get("dates") else 0]
 
-    def blocks(part: str) -> list:
-        ids = split[f"{part}_user"], split[f"{part}_item"]
-        return [myfm.RelationBlock(x, table) for x, table in zip(ids, tables, strict=True)]
+    def inputs(part: str) -> tuple[sp.csr_matrix, list]:
+        day, ids = split[f"{part}_time"] // 86400, (split[f"{part}_user"], split[f"{part}_item"])
+        rows = np.flatnonzero(np.isin(day, days))
+        cells = rows, np.searchsorted(days, day[rows])
+        blocks = [myfm.RelationBlock(x, table) for x, table in zip(ids, tables, strict=True)]
+        return sp.csr_matrix((np.ones(len(rows)), cells), (len(day), len(days))), blocks
 
-    ratings, test = split["train_value"].astype(float), blocks("test")
+    ratings, (train_days, train), test = split["train_value"], inputs("train"), inputs("test")
+    # Its priors suit ratings that spread over a few units.
+    scale = float(ratings.std())
     total, kept = np.zeros(len(split["test_user"])), 0
-    nothing = sp.csr_matrix((len(total), 0))
 
     # Averaging as it goes spares the gigabytes that keeping every sample takes.
     def average(step: int, sample: Any, *_: Any) -> tuple[bool, None]:
         nonlocal total, kept
         if step >= 10:
-            total, kept = total + sample.predict_score(nothing, test), kept + 1
+            total, kept = total + sample.predict_score(*test), kept + 1
         return False, None
 
-    myfm.MyFMRegressor(rank=10, random_seed=0).fit(
-        None,
-        ratings,
-        X_rel=blocks("train"),
-        group_shapes=[users, users, items],
+    start = time.perf_counter()
+    myfm.MyFMRegressor(rank=10, random_seed=int(split.get("seed", 0))).fit(
+        train_days,
+        ratings.astype(float) / scale,
+        X_rel=train,
+        group_shapes=[int(size) for size in (len(days), *groups) if size],
         n_iter=200,
         n_kept_samples=1,
         callback=average,
     )
-    return {"predictions": np.clip(total / kept, ratings.min(), ratings.max()).tolist()}
+    predictions = np.clip(scale * total / kept, ratings.min(), ratings.max())
+    return {"predictions": predictions.tolist(), "seconds": time.perf_counter() - start}
 
 
 if __name__ == "__main__":

@@ -58,6 +58,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_training(train, "store", "one that suits the data")
     train.add_argument("--force", action="store_true", help="publish even if a baseline wins")
+    _add_scaling(train)
 
     evaluate = command("evaluate", "measure a trained model and baselines on newer interactions")
     _add_trained(evaluate)
@@ -112,6 +113,19 @@ def _add_training(parser: argparse.ArgumentParser, action: str, default: str) ->
     add("--model", metavar="NAME", type=_model, action=action, help=f"{names} (default: {default})")
     add("--epochs", metavar="N", type=_count(1), help="run exactly N (default: until no gain)")
     add("--seed", metavar="N", type=_count(0), default=0, help="of the split and the model")
+
+
+def _add_scaling(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "scaling", "With a cluster in TF_CONFIG, run the same command on every worker."
+    ).add_argument
+    add(
+        "--sampled",
+        action=argparse.BooleanOptionalAction,
+        help="a step reads a sample of the graph (default: above five million rows)",
+    )
+    add("--mirrored", action="store_true", help="train on all of this machine's GPUs")
+    add("--backup", metavar="DIR", type=_path, help="back up each epoch here, and resume from it")
 
 
 def _add_trained(parser: argparse.ArgumentParser) -> None:

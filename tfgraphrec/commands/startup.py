@@ -6,6 +6,9 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
+from typing import Any
+
+from tfgraphrec.errors import DataError
 
 _STDERR = 2
 
@@ -18,11 +21,24 @@ def start_tensorflow() -> None:
     with _discarding_stderr():
         importlib.import_module("tfgraphrec.models")
         config = importlib.import_module("tensorflow").config
-        config.list_logical_devices()
+        config.list_physical_devices()  # Unlike the logical ones, this leaves room for a cluster.
     # It serves only image convolutions, and TensorFlow 2.20 logs an error where it gives up.
     config.optimizer.set_experimental_options({"layout_optimizer": False})
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.ERROR)
+
+
+def start_strategy(mirrored: bool) -> Any:
+    """The cluster in TF_CONFIG if there is one, else this machine's devices or just the first."""
+    start_tensorflow()
+    distribute = importlib.import_module("tensorflow").distribute
+    try:
+        cluster = distribute.cluster_resolver.TFConfigClusterResolver().cluster_spec()
+        if cluster:
+            return distribute.MultiWorkerMirroredStrategy()
+    except (ValueError, TypeError, AttributeError) as error:
+        raise DataError(f"TF_CONFIG does not describe a cluster of workers: {error}") from error
+    return distribute.MirroredStrategy() if mirrored else distribute.get_strategy()
 
 
 @contextlib.contextmanager

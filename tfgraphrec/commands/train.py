@@ -1,5 +1,6 @@
 """`tfgraphrec train`: from files to a measured, saved and published model."""
 
+import importlib
 import tempfile
 from argparse import Namespace
 from pathlib import Path
@@ -10,7 +11,7 @@ from tfgraphrec.commands.choosing import choose
 from tfgraphrec.commands.console import Results, note
 from tfgraphrec.commands.measuring import hold_out, measure
 from tfgraphrec.commands.opening import MODEL_FOLDER, SERVING_FOLDER, read_data
-from tfgraphrec.commands.startup import start_tensorflow
+from tfgraphrec.commands.startup import start_strategy
 from tfgraphrec.data import Data
 from tfgraphrec.errors import DataError
 from tfgraphrec.serving.publishing import latest_version
@@ -26,6 +27,9 @@ def run(options: Namespace) -> Status:
         epochs=options.epochs,
         seed=options.seed,
         force=options.force,
+        sampled=options.sampled,
+        mirrored=options.mirrored,
+        backup=options.backup,
     )
     results.close()
     return status
@@ -40,6 +44,9 @@ def train_and_publish(
     epochs: int | None = None,
     seed: int = 0,
     force: bool = False,
+    sampled: bool | None = None,
+    mirrored: bool = False,
+    backup: Path | None = None,
 ) -> Status:
     choice = choose(data, wanted)
     train, test = hold_out(data, seed)
@@ -48,11 +55,16 @@ def train_and_publish(
     results.add(repr(data), data=data.summary())
     results.add(f"Training {choice.model}, because {choice.reason}", **choice._asdict())
 
-    start_tensorflow()
-    model = getattr(gr, choice.model)(train, seed=seed)
+    with start_strategy(mirrored).scope():
+        model = getattr(gr, choice.model)(train, seed=seed)
+    keras = importlib.import_module("tf_keras")
+    callbacks = [keras.callbacks.BackupAndRestore(str(backup))] if backup else []
     interrupted = baseline_wins = False
     try:
-        model.fit(train, epochs=epochs)
+        model.fit(train, epochs=epochs, sampled=sampled, callbacks=callbacks)
+        if not model.is_chief:
+            results.add("This worker is done. The chief saves and publishes.", export=None)
+            return Status.DONE
         baseline_wins = measure([model], test, results)
     except KeyboardInterrupt:
         # An untrained model must not take the place of an earlier run's.

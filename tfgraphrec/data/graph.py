@@ -23,6 +23,10 @@ WEIGHT = "weight"
 INDEX = "index"
 # A node feature that, by being there, marks a node set of newcomers, who have no such row.
 NEW = "new"
+# A node feature of a sampled graph: 1 over the node's chance of being in it.
+RARITY = "rarity"
+# A node feature [N, 2] of a sampled graph: how many edges were left out, and their ratings' sum.
+UNSAMPLED = f"{RATED}_unsampled"
 
 
 class Ragged(NamedTuple):
@@ -52,12 +56,15 @@ class Ragged(NamedTuple):
         return tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, total + 1))[:total]
 
     def take(self, lists: tf.Tensor) -> "Ragged":
+        splits, records = self.records(lists)
+        return Ragged(splits, {name: tf.gather(x, records) for name, x in self.fields.items()})
+
+    def records(self, lists: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The splits of just these lists, and the position of each of their records."""
         starts = tf.gather(self.splits, lists)
-        lengths = tf.gather(self.splits, lists + 1) - starts
-        taken = Ragged(tf.pad(tf.cumsum(lengths), [[1, 0]]), {})
-        records = tf.range(taken.splits[-1]) + tf.gather(starts - taken.splits[:-1], taken.owners)
-        fields = {name: tf.gather(values, records) for name, values in self.fields.items()}
-        return Ragged(taken.splits, fields)
+        splits = tf.pad(tf.cumsum(tf.gather(self.splits, lists + 1) - starts), [[1, 0]])
+        shifts = tf.gather(starts - splits[:-1], Ragged(splits, {}).owners)
+        return splits, tf.range(splits[-1]) + shifts
 
 
 # Named tensors or lists with one row per node.
@@ -78,21 +85,28 @@ class Nodes(NamedTuple):
         attributes: One list per node, as `Vocabulary.encode` gives them.
         attribute_count: The size of that vocabulary.
         features: Dense node features.
+        attribute_features: Those of the attribute values' nodes.
     """
 
     attributes: Ragged
     attribute_count: int
     features: Mapping[str, tf.Tensor]
+    attribute_features: Mapping[str, tf.Tensor] = {}
 
 
 class Interactions(NamedTuple):
-    """The edges from users to items; `positive` and `weight` are floats from 0 to 1."""
+    """The edges from users to items; `positive` and `weight` are floats from 0 to 1.
+
+    A model that uses time also gets `time`, and each edge's `turn` among its user's, by time.
+    """
 
     user: tf.Tensor
     item: tf.Tensor
     rating: tf.Tensor
     positive: tf.Tensor
     weight: tf.Tensor
+    time: tf.Tensor | None = None
+    turn: tf.Tensor | None = None
 
 
 def encoder_graph(
@@ -109,7 +123,7 @@ def encoder_graph(
         interactions = Interactions(*[tf.zeros([0], tf.int32)] * 2, *[tf.zeros([0])] * 3)
     if links is None:
         links = tf.zeros([0, 2], tf.int32)
-    features = interactions._asdict()
+    features = {name: x for name, x in interactions._asdict().items() if x is not None}
     node_sets = {}
     edge_sets = {
         RATED: _edge_set((USER, features.pop("user")), (ITEM, features.pop("item")), features),
@@ -121,11 +135,28 @@ def encoder_graph(
         features = dict(nodes.attributes.fields)
         features[WEIGHT] = tf.ones_like(features["value"])
         node_sets[side] = _node_set(tf.size(nodes.attributes.splits) - 1, nodes.features)
-        node_sets[ATTRIBUTE[side]] = _node_set(nodes.attribute_count, {})
+        node_sets[ATTRIBUTE[side]] = _node_set(nodes.attribute_count, nodes.attribute_features)
         edge_sets[HAS[side]] = _edge_set(
             (side, nodes.attributes.owners), (ATTRIBUTE[side], features.pop("token")), features
         )
     return tfgnn.GraphTensor.from_pieces(node_sets=node_sets, edge_sets=edge_sets)
+
+
+def attribute_graph(graph: tfgnn.GraphTensor, users: Any, items: Any) -> tfgnn.GraphTensor:
+    """Just these users and items of an `encoder_graph`, with attributes and no interactions."""
+    sides = []
+    for side, index in zip(SIDES, (users, items), strict=True):
+        nodes, values, has = (
+            graph.node_sets[side],
+            graph.node_sets[ATTRIBUTE[side]],
+            graph.edge_sets[HAS[side]],
+        )
+        lists = Ragged.group(
+            has.adjacency.source, nodes.total_size, token=has.adjacency.target, **has.features
+        )
+        features = {INDEX: index} | take(dict(nodes.features), index)
+        sides.append(Nodes(lists.take(index), values.total_size, features, values.features))
+    return encoder_graph(sides[0], sides[1])
 
 
 def data_graph(data: "Data") -> tfgnn.GraphTensor:
@@ -158,10 +189,16 @@ def with_weights(graph: tfgnn.GraphTensor, weights: Mapping[str, tf.Tensor]) -> 
 
 def with_states(graph: tfgnn.GraphTensor, states: Mapping[str, tf.Tensor]) -> tfgnn.GraphTensor:
     """`graph` with other hidden states on the named node sets."""
+    return with_node_feature(graph, tfgnn.HIDDEN_STATE, states)
+
+
+def with_node_feature(
+    graph: tfgnn.GraphTensor, feature: str, values: Mapping[str, tf.Tensor]
+) -> tfgnn.GraphTensor:
     return graph.replace_features(
         node_sets={
-            name: {**graph.node_sets[name].features, tfgnn.HIDDEN_STATE: state}
-            for name, state in states.items()
+            name: {**graph.node_sets[name].features, feature: value}
+            for name, value in values.items()
         }
     )
 

@@ -1,14 +1,30 @@
 """What a training step draws: its rows, its negatives, and the edges that it hides."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-from tfgraphrec.data.graph import HAS, ITEM, RATED, USER, WEIGHT, with_weights
+from tfgraphrec.data import Data
+from tfgraphrec.data.graph import (
+    HAS,
+    ITEM,
+    RARITY,
+    RATED,
+    UNSAMPLED,
+    USER,
+    WEIGHT,
+    with_node_feature,
+    with_weights,
+)
+from tfgraphrec.data.rows import order_by
 
-Batch = dict[str, tf.Tensor]
+Batch = dict[str, Any]
+Deal = Callable[[tf.Tensor], tf.Tensor]
+fold_in = tf.random.experimental.stateless_fold_in
+plain_python = tf.autograph.experimental.do_not_convert
 
 
 def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
@@ -20,30 +36,48 @@ def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
     return dataset.with_options(options)
 
 
-def shuffled_batches(
-    columns: dict[str, np.ndarray], steps_per_epoch: int, seed: tuple[int, int]
-) -> tf.data.Dataset:
-    """Endless epochs, each dealing all rows at random into batches of near-equal size.
+def deal_evenly(count: int, parts: int, seed: tf.Tensor) -> Deal:
+    """Deals `count` rows at random into `parts` of near-equal size.
 
-    A batch keeps the order of `columns`: propagation is fastest on sorted rows. `seed` is the
-    model's seed and the number of the first epoch.
+    Each part ascends, as propagation is fastest on sorted rows.
     """
-    tensors = {name: tf.constant(column) for name, column in columns.items()}
-    if steps_per_epoch == 1:
-        return untuned(tf.data.Dataset.from_tensors(tensors).repeat())
-    count = len(columns["user"])
+    order = tf.random.experimental.stateless_shuffle(tf.range(count), seed)
+    return lambda step: tf.sort(order[step::parts])
 
-    @tf.autograph.experimental.do_not_convert
+
+def training_batches(
+    columns: Batch,
+    deal: Callable[[tf.Tensor], Deal],
+    steps: int,
+    complete: Sequence[Callable[[Batch, tf.Tensor], Batch]],
+    seed: tuple[int, int],
+    context: tf.distribute.InputContext,
+) -> tf.data.Dataset:
+    """Endless epochs of `steps` batches of `columns`, of which each worker makes its own share.
+
+    Args:
+        deal: From an epoch's seed to the function that gives each step's rows.
+        complete: Functions that add to a batch, given its seed.
+        seed: The model's seed, and the number of the first epoch.
+    """
+    if steps == 1 and not complete:
+        return untuned(tf.data.Dataset.from_tensors(columns).repeat())
+
+    @plain_python
     def epoch(number: tf.Tensor) -> tf.data.Dataset:
-        order = tf.random.experimental.stateless_shuffle(tf.range(count), [seed[0], number])
+        epoch_seed = tf.stack([tf.constant(seed[0], tf.int64), number])
+        rows_of = deal(epoch_seed)
 
+        @plain_python
         def batch(step: tf.Tensor) -> Batch:
-            rows = tf.sort(order[tf.cast(step, tf.int32) :: steps_per_epoch])
-            return {name: tf.gather(column, rows) for name, column in tensors.items()}
+            rows = rows_of(tf.cast(step, tf.int32))
+            batch = {name: tf.gather(column, rows) for name, column in columns.items()}
+            for function in complete:
+                batch = function(batch, fold_in(epoch_seed, -1 - step))
+            return batch
 
-        return tf.data.Dataset.range(steps_per_epoch).map(
-            tf.autograph.experimental.do_not_convert(batch)
-        )
+        own = tf.data.Dataset.range(context.input_pipeline_id, steps, context.num_input_pipelines)
+        return own.map(batch).filter(plain_python(lambda batch: tf.size(batch["user"]) > 0))
 
     return untuned(tf.data.Dataset.counter(seed[1]).flat_map(epoch).prefetch(1))
 
@@ -68,7 +102,11 @@ def thin(graph: tfgnn.GraphTensor, share: float, seed: int) -> tfgnn.GraphTensor
     ):
         draw = tf.random.uniform([graph.node_sets[side].total_size], seed=seed + number)
         # The power puts most of the thinned nodes at a handful of edges or none.
-        chance *= tf.gather(tf.minimum(draw / share, 1.0) ** 4, ends)
+        staying = tf.minimum(draw / share, 1.0) ** 4
+        chance *= tf.gather(staying, ends)
+        if UNSAMPLED in graph.node_sets[side].features:
+            fewer = graph.node_sets[side][UNSAMPLED] * staying[:, None]
+            graph = with_node_feature(graph, UNSAMPLED, {side: fewer})
         has = graph.edge_sets[HAS[side]]
         described = tf.cast(draw < 1 - share, tf.float32)
         weights[HAS[side]] = has[WEIGHT] * tf.gather(described, has.adjacency.source)
@@ -90,6 +128,37 @@ class SharedNegatives(NamedTuple):
     known: tf.Tensor
 
 
+def shared_negatives(
+    graph: tfgnn.GraphTensor, users: tf.Tensor, count: int, seed: int
+) -> SharedNegatives:
+    """About `count` of the graph's items that have edges, or all if they are no more than that.
+
+    `users` are distinct. Their positives count as known, even where the edge is hidden.
+    """
+    rated, nodes = graph.edge_sets[RATED], graph.node_sets[ITEM]
+    ends = rated.adjacency
+    rows = tf.math.bincount(ends.target, minlength=nodes.total_size, dtype=tf.float32)
+    if UNSAMPLED in nodes.features:
+        rows += nodes[UNSAMPLED][:, 0]
+    # Popular items weigh most in the softmax, so drawing them more often steadies it.
+    appeal, pool = tf.sqrt(rows), tf.sign(rows)
+    chance = tf.minimum(appeal * (count / tf.reduce_sum(appeal)), 1.0)
+    chance = tf.where(tf.reduce_sum(pool) <= count, pool, chance)
+    drawn = tf.random.uniform(tf.shape(chance), seed=seed) < chance
+    items = tf.cast(tf.where(drawn)[:, 0], tf.int32)
+    probability = tf.gather(chance / nodes.features.get(RARITY, 1.0), items)
+
+    hits = tf.where(tf.gather(drawn, ends.target))[:, 0]
+    user, item, positive = (
+        tf.gather(x, hits) for x in (ends.source, ends.target, rated["positive"])
+    )
+    query = tf.gather(_positions(users, graph.node_sets[USER].total_size), user)
+    cells = tf.stack([query, tf.gather(_positions(items, nodes.total_size), item)], 1)
+    return SharedNegatives(
+        items, probability, tf.boolean_mask(cells, (query >= 0) & (positive > 0))
+    )
+
+
 class NegativeSampler:
     """Draws, inside TensorFlow and without rejection, items that a user has not picked.
 
@@ -103,7 +172,7 @@ class NegativeSampler:
     def __init__(
         self, users: np.ndarray, items: np.ndarray, user_count: int, item_rows: np.ndarray
     ) -> None:
-        order = np.lexsort((items, users))
+        order = order_by(users, items)
         users, items = users[order].astype(np.int64), items[order]
         starts = np.searchsorted(users, np.arange(user_count + 1))
         pool = np.flatnonzero(item_rows)
@@ -112,10 +181,12 @@ class NegativeSampler:
         self._keys = tf.constant(users * (len(pool) + 1) + below)
         self._starts = tf.constant(starts, tf.int32)
         self._pool = tf.constant(pool, tf.int32)
-        self._users, self._items = tf.constant(users, tf.int32), tf.constant(items, tf.int32)
-        # Popular items weigh most in the softmax, so drawing them more often steadies it.
-        self._appeal = tf.constant(np.sqrt(item_rows) / np.sqrt(item_rows).sum(), tf.float32)
-        self._user_count = user_count
+
+    @classmethod
+    def of(cls, data: Data) -> "NegativeSampler":
+        picks = data.edges.take(data.is_positive(data.edges))
+        item_rows = np.bincount(data.edges.item, minlength=len(data.item_ids))
+        return cls(picks.user, picks.item, len(data.user_ids), item_rows)
 
     def for_each(self, users: tf.Tensor, draws: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """One negative per user, uniform if `draws` are uniform in [0, 1).
@@ -131,22 +202,13 @@ class NegativeSampler:
         rank = tf.minimum(nth + skipped, pool_size - 1)
         return tf.gather(self._pool, rank), tf.cast(choices > 0, tf.float32)
 
-    def shared(self, users: tf.Tensor, count: int, seed: int) -> SharedNegatives:
-        """About `count` negatives for the distinct `users`; the whole pool if it is no larger."""
-        if self._pool.shape[0] <= count:
-            items, probability = self._pool, tf.ones(self._pool.shape)
-        else:
-            chance = tf.minimum(self._appeal * count, 1.0)
-            drawn = tf.random.uniform(chance.shape, seed=seed) < chance
-            items = tf.cast(tf.where(drawn)[:, 0], tf.int32)
-            probability = tf.gather(chance, items)
-        columns = tf.gather(_positions(items, self._appeal.shape[0]), self._items)
-        hits = tf.where(columns >= 0)[:, 0]
-        rows = tf.gather(_positions(users, self._user_count), tf.gather(self._users, hits))
-        cells = tf.stack([rows, tf.gather(columns, hits)], 1)
-        return SharedNegatives(items, probability, tf.boolean_mask(cells, rows >= 0))
+    def add_to(self, batch: Batch, seed: tf.Tensor) -> Batch:
+        """`batch` with a "negative" for each row, and the weight "has_negative"."""
+        draws = tf.random.stateless_uniform(tf.shape(batch["user"]), seed, dtype=tf.float64)
+        negative, weight = self.for_each(batch["user"], draws)
+        return batch | {"negative": negative, "has_negative": weight}
 
 
-def _positions(distinct: tf.Tensor, size: int) -> tf.Tensor:
+def _positions(distinct: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     """Where each number below `size` stands in `distinct`, or -1."""
     return tf.scatter_nd(distinct[:, None], tf.range(tf.size(distinct)) + 1, [size]) - 1

@@ -10,10 +10,11 @@ import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.columns import Side
+from tfgraphrec.data.companions import Companions, companions
 from tfgraphrec.data.graph import (
     ATTRIBUTE,
-    INDEX,
     ITEM,
+    RATED,
     SIDES,
     USER,
     Interactions,
@@ -21,6 +22,7 @@ from tfgraphrec.data.graph import (
     Ragged,
     encoder_graph,
 )
+from tfgraphrec.data.rows import order_by
 from tfgraphrec.data.vocabulary import Vocabulary
 
 
@@ -32,12 +34,14 @@ class View:
         vocabularies: Per side. It is empty where the model reads no features.
         social: Whether the model reads the follow graph.
         positives_only: Whether ratings below the `positive` threshold carry no messages.
+        timed: Whether the model reads the time of a rating.
     """
 
     data: Data
     vocabularies: dict[Side, Vocabulary]
     social: bool
     positives_only: bool
+    timed: bool = False
 
     def with_rows(self, rows: Rows) -> "View":
         view = dataclasses.replace(self, data=self.data.with_rows(rows))
@@ -66,30 +70,40 @@ class View:
         edges = self.data.edges
         positive = self.data.is_positive(edges).astype(np.float32)
         weight = positive if self.positives_only else np.ones_like(positive)
+        columns = [edges.user, edges.item, edges.value, positive, weight]
+        if self.timed:
+            turn = np.empty_like(edges.user)
+            starts = np.searchsorted(edges.user, np.arange(len(self.data.user_ids)))
+            turn[order_by(edges.user, edges.time)] = np.arange(len(edges)) - starts[edges.user]
+            columns += [edges.time, turn]
         with tf.init_scope():  # The first use may be inside a traced function.
-            interactions = Interactions(
-                *map(tf.constant, (edges.user, edges.item, edges.value, positive, weight))
-            )
+            interactions = Interactions(*map(tf.constant, columns))
             links = tf.constant(self.data.links) if self.social else None
             return encoder_graph(self.nodes[USER], self.nodes[ITEM], interactions, links)
 
-    def subgraph(self, users: tf.Tensor, items: tf.Tensor) -> tfgnn.GraphTensor:
-        """Just these users and items, with their attributes and no interactions."""
-        user_nodes, item_nodes = (
-            Nodes(nodes.attributes.take(index), nodes.attribute_count, {INDEX: index})
-            for nodes, index in ((self.nodes[USER], users), (self.nodes[ITEM], items))
-        )
-        return encoder_graph(user_nodes, item_nodes)
+    @cached_property
+    def companions(self) -> Companions:
+        edges = self.data.edges
+        return companions(edges.take(self.data.is_positive(edges)), len(self.data.item_ids))
 
     def seen(self) -> Ragged:
         """Each user's items and ratings."""
-        edges = self.data.edges
-        fields = {"item": tf.constant(edges.item), "rating": tf.constant(edges.value)}
-        return Ragged.group(edges.user, len(self.data.user_ids), **fields)
+        edges = self.graph.edge_sets[RATED]
+        fields = {"item": edges.adjacency.target, "rating": edges["rating"]}
+        return Ragged.group(edges.adjacency.source, len(self.data.user_ids), **fields)
 
     def edge_of(self, rows: Rows) -> np.ndarray:
         """The position of each row's pair among the graph's edges, or -1."""
-        return pd.Index(self.data.edges.pairs()).get_indexer(rows.pairs()).astype(np.int32)
+        order, pairs = self._by_pair
+        wanted = rows.pairs()
+        place = np.minimum(np.searchsorted(pairs, wanted), len(pairs) - 1)
+        return np.where(pairs[place] == wanted, order[place], -1)
+
+    @cached_property
+    def _by_pair(self) -> tuple[np.ndarray, np.ndarray]:
+        edges = self.data.edges
+        order = order_by(edges.user, edges.item).astype(np.int32)
+        return order, edges.pairs()[order]
 
     def labels(self) -> dict[str, pd.Index]:
         """Per node set, a pandas index that names its nodes."""
@@ -102,7 +116,7 @@ class View:
         """Per node set, which nodes training on `rows` can teach anything about."""
         reached: dict[str, np.ndarray] = {}
         for side, positions in zip(SIDES, (rows.user, rows.item), strict=True):
-            attributes, count, _ = self.nodes[side]
+            attributes, count = self.nodes[side][:2]
             reached[side] = np.bincount(positions, minlength=len(self.data.ids(side))) > 0
             tokens = attributes.fields["token"].numpy()[reached[side][attributes.owners.numpy()]]
             reached[ATTRIBUTE[side]] = np.bincount(tokens, minlength=count) > 0

@@ -1,6 +1,7 @@
 """Keras 2 layers on GraphTensors. They work in any TF-GNN model, under its own set names."""
 
 from tfgraphrec.layers.basics import MLP, AttributeSum, Dropout, NodeTable
+from tfgraphrec.layers.factors import UncertainTable
 from tfgraphrec.layers.gcmc import BilinearDecoder, RatingConv, SideChannel
 from tfgraphrec.layers.gmcf import AttributeNodes, Evidence, GraphMatching, PairwiseMLP
 from tfgraphrec.layers.graphrec import AttentionPool, OpinionConv, OpinionMessages, PairMLP
@@ -8,7 +9,9 @@ from tfgraphrec.layers.lightgcn import LightConv
 from tfgraphrec.layers.propagation import EdgeMatrix, pair_dots, propagate
 from tfgraphrec.layers.ratings import RatingProfile, ResidualTaste, RidgeBiases
 from tfgraphrec.layers.retrieval_head import RetrievalHead
+from tfgraphrec.layers.spectrum import NodePrior, SpectralEvidence, Spectrum
 from tfgraphrec.layers.tasks import PairwiseRetrieval, SharedSoftmaxRetrieval
+from tfgraphrec.layers.time_context import TimeContext
 from tfgraphrec.layers.transgrec import Discriminator, FusedConv, TransferNetwork
 
 __all__ = [
@@ -24,6 +27,7 @@ __all__ = [
     "FusedConv",
     "GraphMatching",
     "LightConv",
+    "NodePrior",
     "NodeTable",
     "OpinionConv",
     "OpinionMessages",
@@ -37,7 +41,11 @@ __all__ = [
     "RidgeBiases",
     "SharedSoftmaxRetrieval",
     "SideChannel",
+    "SpectralEvidence",
+    "Spectrum",
+    "TimeContext",
     "TransferNetwork",
+    "UncertainTable",
     "pair_dots",
     "propagate",
 ]

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
-from tfgraphrec.data.graph import INDEX, NEW
+from tfgraphrec.data.graph import INDEX, NEW, RARITY
 from tfgraphrec.layers.propagation import edge_weights, propagate
 
 serializable = keras.utils.register_keras_serializable(package="tfgraphrec")
@@ -20,6 +20,11 @@ def seeds(seed: int) -> Iterator[int]:
     """Endless unrelated seeds, one for each random part of a layer or model."""
     generator = np.random.default_rng(seed)
     return (int(generator.integers(1, 2**30)) for _ in itertools.count())
+
+
+def node_sum(graph: tfgnn.GraphTensor, node_set_name: str, values: tf.Tensor) -> tf.Tensor:
+    """Σ `values` [N] over a node set. In a sample, it estimates the whole graph's sum."""
+    return tf.reduce_sum(values * graph.node_sets[node_set_name].features.get(RARITY, 1.0))
 
 
 def dense(units: int, seed: int, activation: str | None = None, **options: Any) -> Any:
@@ -76,7 +81,8 @@ class NodeTable(keras.layers.Layer):
     """A free embedding for each node of a node set: GraphTensor to [N, width].
 
     In the whole graph, node n has row n. A subgraph gives the rows as its node feature "index".
-    A node set with the feature "new" holds newcomers, who get zeros.
+    A node set with the feature "new" holds newcomers, who get zeros. One with the feature
+    "rarity" is a sample, and its gradient touches its own rows only.
 
     Args:
         stddev: Of the initial weights, which are uniform.
@@ -95,7 +101,7 @@ class NodeTable(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.node_set_name = node_set_name
+        self.node_set_name, self.l2 = node_set_name, l2
         limit = math.sqrt(3) * stddev
         initial = tf.random.stateless_uniform([size, width], [seed, 0], -limit, limit)
         self.table = tf.Variable(initial, name=f"{self.name}/table")
@@ -106,9 +112,14 @@ class NodeTable(keras.layers.Layer):
         nodes = graph.node_sets[self.node_set_name]
         if NEW in nodes.features:
             return tf.zeros([nodes.total_size, self.table.shape[1]])
-        # Gathering from the variable itself would make every later read of it a copy.
-        table = tf.convert_to_tensor(self.table)
+        # Gathering from the variable itself makes every later whole read of it a copy.
+        table = self.table if RARITY in nodes.features else tf.convert_to_tensor(self.table)
         return tf.gather(table, nodes[INDEX]) if INDEX in nodes.features else table
+
+    def sampled_penalty(self, graph: tfgnn.GraphTensor) -> tf.Tensor:
+        """An estimate of the `l2` loss from the rows of a sample."""
+        squares = tf.reduce_sum(tf.square(self(graph)), 1)
+        return self.l2 / 2 * node_sum(graph, self.node_set_name, squares)
 
     def clear(self, rows: np.ndarray) -> None:
         """Zeroes the rows where the mask is true, so that no untrained noise is served."""

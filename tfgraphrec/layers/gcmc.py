@@ -10,7 +10,13 @@ import tf_keras as keras
 
 from tfgraphrec.data.graph import states_of, with_states
 from tfgraphrec.layers.basics import AttributeSum, Dropout, dense, seeds, serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, inverse_degrees, pair_dots
+from tfgraphrec.layers.propagation import (
+    EdgeMatrix,
+    edge_weights,
+    inverse_degrees,
+    pair_dots,
+    scaled_up,
+)
 from tfgraphrec.layers.ratings import nearest_level
 from tfgraphrec.options import check_choice
 
@@ -66,7 +72,8 @@ class RatingConv(keras.layers.Layer):
         names = (edges.adjacency.source_name, edges.adjacency.target_name)
         scales = inverse_degrees(graph, self._edge_set_name, 1.0 if self._left else 0.5)
         level = nearest_level(edges["rating"], self._levels)
-        nodes = [tf.cast(edges.adjacency[tag], tf.int32) for tag in (tfgnn.SOURCE, tfgnn.TARGET)]
+        tags = (tfgnn.SOURCE, tfgnn.TARGET)
+        nodes = [tf.cast(edges.adjacency[tag], tf.int32) for tag in tags]
         sizes = [graph.node_sets[name].total_size for name in names]
         states = states_of(graph, *names)
         if self.transforms:
@@ -76,10 +83,10 @@ class RatingConv(keras.layers.Layer):
         for receiver, sender in ((0, 1), (1, 0)):
             sent = tf.ones_like(scales[sender]) if self._left else scales[sender]
             sent = self.node_dropouts[sender](sent, training=training)
+            received = scaled_up(graph, self._edge_set_name, tags[receiver], scales[receiver])
             # Normalising the edges touches fewer numbers than normalising the states.
             weights = edge_weights(graph, self._edge_set_name) * (
-                tf.gather(sent[:, 0], nodes[sender])
-                * tf.gather(scales[receiver][:, 0], nodes[receiver])
+                tf.gather(sent[:, 0], nodes[sender]) * tf.gather(received[:, 0], nodes[receiver])
             )
             # With a row per (node, level), all the levels are one product.
             by_level = [self._stack or end == sender for end in (0, 1)]

@@ -12,7 +12,7 @@ import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
 from tfgraphrec.layers.basics import MLP, dense, seeds, serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, pair_sums
+from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, pair_sums, per_edge
 from tfgraphrec.layers.ratings import nearest_level
 
 
@@ -65,8 +65,12 @@ class AttentionPool(keras.layers.Layer):
         count, weights = receivers.total_size, edge_weights(graph, edge_set_name)
         if self._attends:
             context = self.from_context(receivers[tfgnn.HIDDEN_STATE])
-            hidden = pair_sums(context, self.from_message(messages), receiver, message)
-            logits = tf.where(weights > 0, self.to_logit(tf.nn.relu(hidden))[:, 0], -1e9)
+            sent = self.from_message(messages)
+
+            def attend(*ends: tf.Tensor) -> tf.Tensor:
+                return self.to_logit(tf.nn.relu(pair_sums(context, sent, *ends)))[:, 0]
+
+            logits = tf.where(weights > 0, per_edge(attend, receiver, message), -1e9)
             peak = tf.math.unsorted_segment_max(tf.stop_gradient(logits), receiver, count)
             weights *= tf.exp(logits - tf.gather(peak, receiver))
         # Edges usually come sorted by source, and a matrix is built fastest from sorted rows.

@@ -8,7 +8,7 @@ import tf_keras as keras
 
 from tfgraphrec.data.graph import states_of, with_states
 from tfgraphrec.layers.basics import serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, inverse_degrees
+from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, inverse_degrees, scaled_up
 
 
 def normalized_adjacency(graph: tfgnn.GraphTensor, edge_set_name: str) -> EdgeMatrix:
@@ -40,7 +40,9 @@ class LightConv(keras.layers.Layer):
         users, items = ([state] for state in states_of(graph, ends.source_name, ends.target_name))
         for depth in range(self._depth):
             users.append(adjacency @ items[depth])
-            items.append(adjacency.T @ users[depth])
+            items.append(
+                scaled_up(graph, self._edge_set_name, tfgnn.TARGET, adjacency.T @ users[depth])
+            )
         user, item, message = (
             tf.add_n(states) / len(items) for states in (users, items, items[:-1] or [0 * items[0]])
         )

@@ -7,7 +7,8 @@ each other's gradient, so neither pass of a convolution holds an edges-by-width 
 import contextlib
 import contextvars
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
@@ -16,6 +17,7 @@ from tfgraphrec.data.graph import WEIGHT
 
 # One cell of a dense product costs about this many times less than one gathered pair.
 _DENSE_ADVANTAGE = 30
+EDGES_PER_PASS = 2**20
 _FORWARD_ONLY = contextvars.ContextVar("forward_only", default=False)
 
 
@@ -128,6 +130,12 @@ def propagate(
     return (matrix if receiver_tag == tfgnn.SOURCE else matrix.T) @ states
 
 
+def neighbour_means(graph: tfgnn.GraphTensor, edge_set_name: str, states: tf.Tensor) -> tf.Tensor:
+    """For each source, the mean of its targets' `states`; zeros if it has none."""
+    count = tf.maximum(degrees(graph, edge_set_name, tfgnn.SOURCE), 1.0)
+    return propagate(graph, edge_set_name, tfgnn.SOURCE, states) / count
+
+
 def pair_dots(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     """out_e = left[rows_e] · right[columns_e], from [N, D] and [M, D] to [E]."""
 
@@ -138,7 +146,7 @@ def pair_dots(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Te
             matrix = EdgeMatrix(rows, columns, tf.convert_to_tensor(upstream), shape)
             return matrix @ right, matrix.T @ left
 
-        return _dots(left, right, rows, columns), gradients
+        return per_edge(lambda *ends: _dots(left, right, *ends), rows, columns), gradients
 
     return dots(tf.convert_to_tensor(left), tf.convert_to_tensor(right))
 
@@ -155,6 +163,37 @@ def pair_sums(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Te
     return matrix @ tf.concat([left, right], 0)
 
 
+def per_edge(function: Callable[..., tf.Tensor], *columns: tf.Tensor) -> tf.Tensor:
+    """`function(*columns)`, from tensors [E] to one [E].
+
+    Under `forward_only`, a graph known to be large goes through in chunks, so that what
+    `function` holds per edge is never held for all edges.
+    """
+    count = columns[0].shape[0]
+    if not _FORWARD_ONLY.get() or count is None or count <= EDGES_PER_PASS:
+        return function(*columns)
+
+    def chunk(start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
+        return [function(*(column[start:stop] for column in columns))]
+
+    return in_passes(chunk, count, EDGES_PER_PASS, [[None]])[0]
+
+
+def in_passes(
+    function: Callable[..., Sequence[tf.Tensor]], count: Any, step: Any, shapes: Sequence[list]
+) -> list[tf.Tensor]:
+    """`function(0, count)`, whose results have these `shapes`, computed `step` rows at a time."""
+    passes = tf.maximum((count + step - 1) // step, 1)
+    parts = [tf.TensorArray(tf.float32, passes, infer_shape=False, element_shape=x) for x in shapes]
+
+    def one_pass(n: tf.Tensor, parts: list) -> tuple[tf.Tensor, list]:
+        results = function(n * step, (n + 1) * step)
+        return n + 1, [part.write(n, x) for part, x in zip(parts, results, strict=True)]
+
+    _, parts = tf.while_loop(lambda n, _: n < passes, one_pass, (0, parts), parallel_iterations=1)
+    return [part.concat() for part in parts]
+
+
 def edge_weights(graph: tfgnn.GraphTensor, edge_set_name: str) -> tf.Tensor:
     """The edge set's feature "weight", in which 0 hides an edge, or else ones."""
     edges = graph.edge_sets[edge_set_name]
@@ -165,14 +204,47 @@ def degrees(graph: tfgnn.GraphTensor, edge_set_name: str, tag: tfgnn.IncidentNod
     """The summed edge weights [N, 1] of the nodes at one end of an edge set.
 
     A subgraph can state its nodes' degrees in the whole graph, as the node feature
-    "<edge set>_degree".
+    "<edge set>_degree". A sampled one can state how many edges it lacks: see `unsampled`.
     """
-    adjacency = graph.edge_sets[edge_set_name].adjacency
-    nodes = graph.node_sets[adjacency.node_set_name(tag)]
+    nodes = graph.node_sets[graph.edge_sets[edge_set_name].adjacency.node_set_name(tag)]
     if f"{edge_set_name}_degree" in nodes.features:
         return nodes[f"{edge_set_name}_degree"]
-    weights = edge_weights(graph, edge_set_name)
-    return tf.math.unsorted_segment_sum(weights, adjacency[tag], nodes.total_size)[:, None]
+    present, lacking = edge_sums(graph, edge_set_name, tag), unsampled(graph, edge_set_name, tag)
+    return present if lacking is None else present + lacking[:, :1]
+
+
+def edge_sums(
+    graph: tfgnn.GraphTensor,
+    edge_set_name: str,
+    tag: tfgnn.IncidentNodeTag,
+    values: tf.Tensor | None = None,
+) -> tf.Tensor:
+    """Σ `values` [E], by default the weights, over each node's edges: [N, 1]."""
+    ends = graph.edge_sets[edge_set_name].adjacency
+    size = graph.node_sets[ends.node_set_name(tag)].total_size
+    values = edge_weights(graph, edge_set_name) if values is None else values
+    return tf.math.unsorted_segment_sum(values, ends[tag], size)[:, None]
+
+
+def unsampled(
+    graph: tfgnn.GraphTensor, edge_set_name: str, tag: tfgnn.IncidentNodeTag
+) -> tf.Tensor | None:
+    """A sampled graph's node feature "<edge set>_unsampled" [N, 2], or None.
+
+    It holds the number of edges that the sample lacks, and the sum of their ratings.
+    """
+    nodes = graph.node_sets[graph.edge_sets[edge_set_name].adjacency.node_set_name(tag)]
+    return nodes.features.get(f"{edge_set_name}_unsampled")
+
+
+def scaled_up(
+    graph: tfgnn.GraphTensor, edge_set_name: str, tag: tfgnn.IncidentNodeTag, sums: tf.Tensor
+) -> tf.Tensor:
+    """`sums` [N, D] over the edges of a sample, as estimates of those over the whole graph."""
+    lacking = unsampled(graph, edge_set_name, tag)
+    if lacking is None:
+        return sums
+    return sums * (1 + tf.math.divide_no_nan(lacking[:, :1], edge_sums(graph, edge_set_name, tag)))
 
 
 def inverse_degrees(

@@ -9,7 +9,15 @@ import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
 from tfgraphrec.layers.basics import serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, degrees, edge_weights, inverse_degrees
+from tfgraphrec.layers.propagation import (
+    EdgeMatrix,
+    degrees,
+    edge_sums,
+    edge_weights,
+    neighbour_means,
+    scaled_up,
+    unsampled,
+)
 
 
 def nearest_level(ratings: tf.Tensor, levels: Sequence[float]) -> tf.Tensor:
@@ -31,13 +39,21 @@ def level_shares(ratings: tf.Tensor, levels: Sequence[float]) -> tf.Tensor:
     return tf.concat([ones, passed], 0) - tf.concat([passed, 0 * ones], 0)
 
 
+class BiasPrior(NamedTuple):
+    """The `mean` [N, 1] that one side's biases shrink to, and a factor on their penalty."""
+
+    mean: tf.Tensor
+    strength: tf.Tensor
+
+
 @serializable
 class RidgeBiases(keras.layers.Layer):
     """The biases that minimise Σ (r_ui − mean − b_u − b_i)² + λ_u Σ b_u² + λ_i Σ b_i².
 
     Solved by alternating passes over the visible edges, so there are no weights to train and a
     newcomer has a bias at once. Returns [sources, 1] and [targets, 1]. If the targets have a node
-    feature "bias", as in a subgraph, theirs are taken as given.
+    feature "bias", as in a subgraph, theirs are taken as given. The call can also take a
+    `BiasPrior` for each side.
 
     Args:
         penalties: λ of the sources and of the targets.
@@ -56,24 +72,27 @@ class RidgeBiases(keras.layers.Layer):
         self._mean, self._penalties, self._passes = mean, tuple(penalties), passes
         self._edge_set_name = edge_set_name
 
-    def call(self, graph: tfgnn.GraphTensor) -> tuple[tf.Tensor, tf.Tensor]:
-        edges = graph.edge_sets[self._edge_set_name]
-        weights = edge_weights(graph, self._edge_set_name)
-        both = tf.stack([weights * (edges["rating"] - self._mean), weights], 1)
-        (source_sum, source_count), (target_sum, target_count) = (
-            tf.split(
-                tfgnn.pool_edges_to_node(graph, self._edge_set_name, tag, feature_value=both), 2, 1
-            )
-            for tag in (tfgnn.SOURCE, tfgnn.TARGET)
-        )
-        matrix = EdgeMatrix.of(graph, self._edge_set_name)
+    def call(
+        self, graph: tfgnn.GraphTensor, priors: Sequence[BiasPrior] | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        name, tags = self._edge_set_name, (tfgnn.SOURCE, tfgnn.TARGET)
+        edges = graph.edge_sets[name]
+        excess = edge_weights(graph, name) * (edges["rating"] - self._mean)
+        sums, counts = [], []
+        for n, tag in enumerate(tags):
+            prior = priors[n] if priors else BiasPrior(0.0, 1.0)
+            penalty = self._penalties[n] * prior.strength
+            sums.append(edge_sums(graph, name, tag, excess) + penalty * prior.mean)
+            counts.append(edge_sums(graph, name, tag) + penalty)
+            if (lacking := unsampled(graph, name, tag)) is not None:
+                sums[n] += lacking[:, 1:] - self._mean * lacking[:, :1]
+                counts[n] += lacking[:, :1]
+        matrix = EdgeMatrix.of(graph, name)
         given = graph.node_sets[edges.adjacency.target_name].features.get("bias")
-        source = tf.zeros_like(source_sum)
+        source = tf.zeros_like(sums[0])
         for _ in range(self._passes if given is None else 1):
-            target = given
-            if given is None:
-                target = (target_sum - matrix.T @ source) / (target_count + self._penalties[1])
-            source = (source_sum - matrix @ target) / (source_count + self._penalties[0])
+            target = (sums[1] - matrix.T @ source) / counts[1] if given is None else given
+            source = (sums[0] - matrix @ target) / counts[0]
         return source, target
 
 
@@ -102,17 +121,19 @@ class RatingProfile(keras.layers.Layer):
         self.biases = RidgeBiases(mean=mean, passes=3, edge_set_name=edge_set_name)
         self._levels, self._edge_set_name = tuple(levels), edge_set_name
 
-    def call(self, graph: tfgnn.GraphTensor) -> list[Profile]:
+    def call(
+        self, graph: tfgnn.GraphTensor, priors: Sequence[BiasPrior] | None = None
+    ) -> list[Profile]:
         edges, count = graph.edge_sets[self._edge_set_name], len(self._levels)
         level = nearest_level(edges["rating"], self._levels)
         weights = edge_weights(graph, self._edge_set_name)
         quarter = (self._levels[-1] - self._levels[0]) / 4 or 1.0
         profiles = []
-        for tag, bias in zip((tfgnn.SOURCE, tfgnn.TARGET), self.biases(graph), strict=True):
+        for tag, bias in zip((tfgnn.SOURCE, tfgnn.TARGET), self.biases(graph, priors), strict=True):
             cells = tf.cast(edges.adjacency[tag], tf.int32) * count + level
             counts = tf.math.unsorted_segment_sum(weights, cells, tf.shape(bias)[0] * count)
-            counts = tf.reshape(counts, [-1, count])
-            total = tf.reduce_sum(counts, 1, keepdims=True)
+            counts = scaled_up(graph, self._edge_set_name, tag, tf.reshape(counts, [-1, count]))
+            total = degrees(graph, self._edge_set_name, tag)
             shares = tf.pad(counts, [[0, 0], [0, 1]], constant_values=3) / (total + 3)
             features = tf.concat([shares, tf.math.log1p(total) / 4, bias / quarter], 1)
             profiles.append(Profile(bias, features))
@@ -123,11 +144,12 @@ class RatingProfile(keras.layers.Layer):
 class ResidualTaste(keras.layers.Layer):
     """A user's taste, from how much more or less than expected they liked each item.
 
-        t_u = Σ_{i ∈ N(u)} e_ui y_i / (|N(u)| + 10)
-        out_u = t_u + a · 10 / (|N(u)| + 10) · mean_{o followed by u} t_o
+        t_u = Σ_{i ∈ N(u)} e_ui y_i / (|N(u)| + λ)
+        out_u = t_u + a · λ / (|N(u)| + λ) · mean_{o followed by u} t_o
 
-    The fewer ratings a user has, the more their friends count; a is learned. Takes a GraphTensor,
-    each edge's residual e [E] and the targets' factors y [I, D], and returns [sources, D].
+    The fewer ratings a user has, the more their friends count; a and λ are learned, λ from 10.
+    Takes a GraphTensor, each edge's residual e [E] and the targets' factors y [I, D], and returns
+    [sources, D].
     """
 
     def __init__(
@@ -140,15 +162,14 @@ class ResidualTaste(keras.layers.Layer):
         super().__init__(**kwargs)
         self._edge_set_name, self._social = edge_set_name, social_edge_set_name
         self.trust = self.add_weight("trust", [], initializer=keras.initializers.Constant(0.5))
+        self.caution = self.add_weight("caution", [], initializer="zeros")
 
     def call(self, graph: tfgnn.GraphTensor, residuals: tf.Tensor, factors: tf.Tensor) -> tf.Tensor:
-        name = self._edge_set_name
-        share = 1 / (degrees(graph, name, tfgnn.SOURCE) + 10)
+        name, penalty = self._edge_set_name, 10 * tf.exp(3 * self.caution)
+        share = 1 / (degrees(graph, name, tfgnn.SOURCE) + penalty)
         taste = share * (
             EdgeMatrix.of(graph, name, residuals * edge_weights(graph, name)) @ factors
         )
         if self._social is None:
             return taste
-        per_friend, _ = inverse_degrees(graph, self._social, 1.0)
-        friends = EdgeMatrix.of(graph, self._social) @ taste
-        return taste + (self.trust * 10 * share * per_friend) * friends
+        return taste + (self.trust * penalty * share) * neighbour_means(graph, self._social, taste)

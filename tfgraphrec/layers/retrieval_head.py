@@ -8,7 +8,13 @@ import tf_keras as keras
 
 from tfgraphrec.data.graph import states_of, with_states
 from tfgraphrec.layers.basics import serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, degrees, inverse_degrees
+from tfgraphrec.layers.propagation import (
+    EdgeMatrix,
+    degrees,
+    inverse_degrees,
+    neighbour_means,
+    scaled_up,
+)
 
 
 @serializable
@@ -43,12 +49,12 @@ class RetrievalHead(keras.layers.Layer):
         friend_gain, rater_gain, popularity_gain = tf.unstack(self.gains)
         picked = EdgeMatrix.of(graph, name)
         per_user, per_item = inverse_degrees(graph, name, 1.0)
+        per_item = scaled_up(graph, name, tfgnn.TARGET, per_item)
 
         history = (picked @ items) * tf.sqrt(per_user)
         query = users + history
         if self._social:
-            per_friend, _ = inverse_degrees(graph, self._social, 1.0)
-            query += (EdgeMatrix.of(graph, self._social) @ history) * (friend_gain * per_friend)
+            query += friend_gain * neighbour_means(graph, self._social, history)
         key = items + (picked.T @ history) * (rater_gain * per_item)
         popularity = popularity_gain * tf.math.log1p(degrees(graph, name, tfgnn.TARGET))
         return with_states(

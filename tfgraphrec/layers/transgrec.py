@@ -11,7 +11,7 @@ import tf_keras as keras
 
 from tfgraphrec.data.graph import states_of, with_states
 from tfgraphrec.layers.basics import MLP, serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, inverse_degrees
+from tfgraphrec.layers.propagation import EdgeMatrix, inverse_degrees, scaled_up
 
 
 @serializable
@@ -45,6 +45,7 @@ class FusedConv(keras.layers.Layer):
         users, items = states_of(graph, *names)
         picked = EdgeMatrix.of(graph, self._edge_set_name)
         per_user, per_item = inverse_degrees(graph, self._edge_set_name, 1.0)
+        per_item = scaled_up(graph, self._edge_set_name, tfgnn.TARGET, per_item)
         states = [users + (picked @ items) * per_user, items + (picked.T @ users) * per_item]
         if self.transforms:
             states = [layer(state) for layer, state in zip(self.transforms, states, strict=True)]

@@ -15,7 +15,7 @@ from tfgraphrec.data import Data
 from tfgraphrec.data.columns import Side
 from tfgraphrec.data.graph import ITEM, SIDES, USER
 from tfgraphrec.errors import DataError
-from tfgraphrec.models import inputs, saving
+from tfgraphrec.models import inputs, migrations, saving
 from tfgraphrec.models.evaluation import in_order, known
 from tfgraphrec.models.explaining import Explainer
 from tfgraphrec.models.training import TrainedNetwork
@@ -51,6 +51,7 @@ class Recommender(TrainedNetwork):
 
         Args:
             pairs: A `Data`, a DataFrame or a `tf.data.Dataset` with the user and item columns.
+                A model that uses time also reads the time column, if there is one.
             items: A table with the features of items that the model has never been shown.
             **options: For Keras's `predict`, such as `callbacks`.
         """
@@ -60,8 +61,12 @@ class Recommender(TrainedNetwork):
         if not len(rows):
             return np.zeros(0, np.float32)
         user, item = known(rows.user, len(data.user_ids)), known(rows.item, len(data.item_ids))
-        batches = in_order({"user": tf.constant(user), "item": tf.constant(item)}, batch_size)
-        scores = super().predict(batches, **({"verbose": 0} | options))
+        if options:
+            columns = {"user": user, "item": item, "time": rows.time}
+            batches = in_order(tf.nest.map_structure(tf.constant, columns), batch_size)
+            scores = super().predict(batches, **({"verbose": 0} | options))
+        else:  # Keras's loop takes longer to start than most requests take to answer.
+            scores = caller.score(user, item, rows.time, batch_size)
         if items is not None:
             listed, features = self._read_features(ITEM, items)
             place = listed.positions(item_ids)[rows.item]
@@ -192,12 +197,15 @@ class Recommender(TrainedNetwork):
     def restore(cls: type[ModelT], saved: saving.Saved) -> ModelT:
         """The model that `save` wrote; `gr.load` finds the class and calls this."""
         description = saved.description
-        model = cls(saved.data, vocabularies=saved.vocabularies, **description["settings"])
+        model = cls(
+            saved.data, vocabularies=saved.vocabularies, **migrations.settings(saved, cls.Settings)
+        )
         shapes = {name: tuple(weight.shape) for name, weight in model.parameters.items()}
-        if shapes != {name: values.shape for name, values in saved.weights.items()}:
+        weights = migrations.weights(saved, shapes)
+        if shapes != {name: values.shape for name, values in weights.items()}:
             raise DataError("The saved model is damaged: its weights do not fit its settings.")
         for name, weight in model.parameters.items():
-            weight.assign(saved.weights[name])
+            weight.assign(weights[name])
         model._epochs_run = description["epochs_run"]
         model._record.remember(model.fingerprint(), description["metrics"])
         return model
@@ -209,12 +217,15 @@ class Recommender(TrainedNetwork):
         k: int = 100,
         candidates: Any = None,
         exclude_seen: bool = True,
-    ) -> Path:
+    ) -> Path | None:
         """Publishes a SavedModel as the next version under `base`, and returns its folder.
 
         It needs only TensorFlow, takes and gives string ids, and holds each user's history.
-        `k`, `candidates` and `exclude_seen` hold for all its lists.
+        `k`, `candidates` and `exclude_seen` hold for all its lists. Of several workers, only the
+        chief writes; the others return None.
         """
+        if not self.is_chief:
+            return None
         if check_count("k", k) > _MOST_EXPORTED_K:
             raise ValueError(f"k can be at most {_MOST_EXPORTED_K:,}: every list is padded to it.")
         if "://" in str(base):

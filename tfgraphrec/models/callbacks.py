@@ -8,9 +8,11 @@ import tensorflow as tf
 import tf_keras as keras
 from tqdm import tqdm
 
+from tfgraphrec.serving.network import traced
+
 Logs = dict[str, float]
 # A smaller relative gain is kept, but does not buy more epochs.
-_WORTHWHILE = 2e-4
+_WORTHWHILE = 5e-4
 
 
 class MovingAverage:
@@ -18,16 +20,16 @@ class MovingAverage:
 
     def __init__(self, weights: Sequence[tf.Variable], decay: float) -> None:
         self._weights, self._decay = list(weights), decay
-        once = {"trainable": False, "aggregation": tf.VariableAggregation.ONLY_FIRST_REPLICA}
-        self._averages = [tf.Variable(weight.read_value(), **once) for weight in weights]
-        self._step = tf.Variable(0.0, **once)
+        self._averages = [tf.Variable(weight.read_value(), trainable=False) for weight in weights]
+        self._step = tf.Variable(0.0, trainable=False)
+        self.update = traced(self._update)
 
     def restart(self) -> None:
         self._step.assign(0.0)
         for average, weight in zip(self._averages, self._weights, strict=True):
             average.assign(weight)
 
-    def update(self) -> None:
+    def _update(self) -> None:
         step = self._step.assign_add(1.0)
         rate = 1 - tf.minimum(self._decay, (1 + step) / (10 + step))
         for average, weight in zip(self._averages, self._weights, strict=True):
@@ -41,15 +43,29 @@ class MovingAverage:
 
 
 class Averaging(keras.callbacks.Callback):
-    """Leaves the averaged weights in the model at the end, and between epochs if `watched`."""
+    """Leaves the averaged weights in the model at the end, and between epochs if `watched`.
 
-    def __init__(self, average: MovingAverage, watched: bool) -> None:
+    Adding to the average reads all weights, which a sampled step does not, so it is done every
+    `period` steps.
+    """
+
+    _supports_tf_logs = True
+
+    def __init__(self, average: MovingAverage, watched: bool, period: int) -> None:
         super().__init__()
-        self._average, self._watched, self._shown = average, watched, False
-        average.restart()
+        self._average, self._watched, self._period = average, watched, period
+        self._shown: bool | None = None
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
+        # Not before, as another callback may first restore the weights from a backup.
+        if self._shown is None:
+            self._average.restart()
+            self._shown = False
         self._show(False)
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        if (batch + 1) % self._period == 0:
+            self._average.update()
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
         self._show(self._watched)
@@ -58,7 +74,7 @@ class Averaging(keras.callbacks.Callback):
         self._show(True)
 
     def _show(self, averaged: bool) -> None:
-        if averaged != self._shown:
+        if self._shown not in (None, averaged):
             self._average.swap()
             self._shown = averaged
 

@@ -50,15 +50,20 @@ class HeldOut:
         columns = {name: tf.constant(values) for name, values in self._columns.items()}
         return in_order(columns, batch_size)
 
-    def pair_metrics(self, caller: Caller, k: int) -> dict[str, float]:
+    def pair_metrics(
+        self, caller: Caller, k: int, batch_size: int | None = None
+    ) -> dict[str, float]:
+        user, item, time, truth = (self._columns[x] for x in ("user", "item", "time", "value"))
+        scores = caller.score(user, item, time, batch_size)
         if self._predicts == "affinity":
-            return {}
-        user, item, truth = (self._columns[name] for name in ("user", "item", "value"))
-        scores = caller.score(user, item)
+            truth = caller.score(user, self._columns["negative"], time, batch_size)
+        loss = {"loss": float(np.mean(row_losses(self._predicts, scores, truth), dtype=np.float64))}
+        if self._predicts == "affinity":
+            return loss
         if self._predicts == "rating":
-            return {"rmse": metrics.rmse(truth, scores), "mae": metrics.mae(truth, scores)}
+            return loss | {"rmse": metrics.rmse(truth, scores), "mae": metrics.mae(truth, scores)}
         owners = np.resize(self.rows.user, len(truth))
-        return {
+        return loss | {
             "auc": metrics.auc(truth, scores),
             "log_loss": metrics.log_loss(truth, scores),
             f"row_ndcg@{k}": metrics.row_ndcg(owners, truth, scores, k),
@@ -103,14 +108,14 @@ class HeldOut:
         data = self._view.data
         rows = as_targets(data, self.rows, self._predicts)
         user, item = known(rows.user, len(data.user_ids)), known(rows.item, len(data.item_ids))
-        columns = {"user": user, "item": item, "value": rows.value}
+        columns = {"user": user, "item": item, "time": rows.time, "value": rows.value}
         if self._predicts == "affinity":
             counted = rows.value > 0 if rows.value.any() else slice(None)
             return {
                 name: x[counted] for name, x in (columns | {"negative": self._negatives()}).items()
             }
         if data.feedback == "implicit":
-            negatives = {"user": user, "item": self._negatives(), "value": 0 * rows.value}
+            negatives = columns | {"item": self._negatives(), "value": 0 * rows.value}
             return {name: np.concatenate([columns[name], negatives[name]]) for name in columns}
         return columns
 
@@ -120,7 +125,7 @@ class HeldOut:
         count = len(data.item_ids)
         both = data.edges.followed_by(self.rows.take(self.rows.item < count))
         both = both.take(data.is_positive(both))
-        pairs = np.unique(both.pairs())
+        pairs = pd.unique(both.pairs())
         user_count = max(len(data.user_ids), int(self.rows.user.max()) + 1)
         item_rows = np.bincount(np.append(data.edges.item, both.item), minlength=count)
         sampler = NegativeSampler(pairs >> 32, pairs & 0xFFFFFFFF, user_count, item_rows)

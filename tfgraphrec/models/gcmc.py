@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -71,13 +71,10 @@ class GCMC(RatingModel):
 
     @classmethod
     def default_settings(cls, data: Data) -> dict[str, Any]:
-        rows_per_node = len(data) / (len(data.user_ids) + len(data.item_ids))
-        return {
-            "batch_size": math.ceil(len(data) / 8),
-            "hidden_width": 128 if rows_per_node > 10 else 16,
+        return super().default_settings(data) | {
+            "hidden_width": 16,
             # A fixed prior on the embeddings weighs less as the rows grow.
             "l2": min(15 / len(data), 3e-4),
-            "taste_prior": 45.0,
         }
 
     @classmethod
@@ -136,30 +133,48 @@ class GCMC(RatingModel):
         )
         if settings.profile:
             self.level_biases = [MLP([32, len(levels)], seed=next(seed_of)) for _ in SIDES]
+            self.guess_gain = self.add_weight("guess_gain", [], initializer="zeros")
         self.ranking_task = tfrs.tasks.Ranking(loss=mean_loss(_cross_entropy))
 
-    def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
+    def start_weights(self) -> None:
+        """Starts the decoder at the first guess, which spares it the first few epochs."""
+        if not self.settings.profile:
+            return
+        self.decoder.mixture.assign(self.decoder.mixture / 20)
+        shares = tf.reduce_mean(
+            level_shares(self.data.rows.value[:: len(self.data) // 10**5 + 1], self.levels), 1
+        )
+        for last in (mlp.last for mlp in self.level_biases):
+            last.kernel.assign(last.kernel / 20)
+            last.bias.assign(tf.math.log(shares + 1e-3) / 2)
+
+    def encode_network(
+        self, graph: tfgnn.GraphTensor, profiles: Sequence[tf.Tensor], training: bool
+    ) -> tuple[States, States]:
         graph = with_states(graph, {table.node_set_name: table(graph) for table in self.messages})
         hidden = states_of(self.convolution(graph, training=training), *SIDES)
-        sides = self.summaries(graph)
+        sides: tuple[States, States] = {}, {}
         for n, (state, states) in enumerate(zip(hidden, sides, strict=True)):
             if self.side_channels:
                 state = tf.concat([state, self.side_channels[n](graph)], 1)
             state = self.dropouts[n](state, training=training)
-            if self.profile:
-                state = tf.concat([state, states.pop("profile")], 1)
+            if profiles:
+                state = tf.concat([state, profiles[n]], 1)
                 states["level_bias"] = self.level_biases[n](state)
             states["vector"] = self.projections[n % len(self.projections)](state)
         return sides
 
-    def decode(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
+    def network_ratings(
+        self, users: States, items: States, user: tf.Tensor, item: tf.Tensor
+    ) -> tf.Tensor:
         return self._expected_rating(self._log_chances(users, items, user, item))
 
-    def ranking_loss(self, graph: tfgnn.GraphTensor, batch: Batch, training: bool) -> tf.Tensor:
-        states = self.encode_nodes(graph, training)
-        log_chances = self._log_chances(*states, batch["user"], batch["item"])
-        self.training_rmse.update_state(batch["value"], self._expected_rating(log_chances))
-        return self.ranking_task(level_shares(batch["value"], self.levels), log_chances)
+    def network_loss(
+        self, users: States, items: States, batch: Batch, training: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        log_chances = self._log_chances(users, items, batch["user"], batch["item"])
+        loss = self.ranking_task(level_shares(batch["value"], self.levels), log_chances)
+        return loss, self._expected_rating(log_chances)
 
     def _log_chances(
         self, users: States, items: States, user: tf.Tensor, item: tf.Tensor
@@ -173,12 +188,11 @@ class GCMC(RatingModel):
                 (x - self.settings.mean_rating) / self.unit
                 for x in (self.first_guess(users, items, user, item), tf.constant(self.levels))
             )
-            logits += tf.transpose(biases) + levels[:, None] * guess
+            logits += tf.transpose(biases) + (levels[:, None] * tf.exp(3 * self.guess_gain)) * guess
         return logits - tf.reduce_logsumexp(logits, 0)
 
     def _expected_rating(self, log_chances: tf.Tensor) -> tf.Tensor:
-        mean = tf.reduce_sum(tf.exp(log_chances) * tf.constant(self.levels)[:, None], 0)
-        return tf.clip_by_value(mean, *self.bounds)
+        return (tf.constant([self.levels]) @ tf.exp(log_chances))[0]
 
     def _side_channel(self, side: Any, seed_of: Iterator[int]) -> SideChannel:
         settings = self.settings

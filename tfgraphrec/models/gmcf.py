@@ -11,11 +11,24 @@ import tensorflow_gnn as tfgnn
 import tensorflow_recommenders as tfrs
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import ATTRIBUTE, HAS, ITEM, SIDES, States, with_states
+from tfgraphrec.data.graph import (
+    ATTRIBUTE,
+    HAS,
+    ITEM,
+    RATED,
+    SIDES,
+    USER,
+    States,
+    attribute_graph,
+    take,
+    with_states,
+)
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.errors import DataError
 from tfgraphrec.layers.basics import Dropout, NodeTable
 from tfgraphrec.layers.gmcf import AttributeNodes, Cross, Evidence, Fusion, GraphMatching, Inner
+from tfgraphrec.layers.propagation import degrees
+from tfgraphrec.layers.spectrum import SpectralEvidence
 from tfgraphrec.models.callbacks import Monitor
 from tfgraphrec.models.ranking import RankingModel, RankingSettings, mean_loss
 from tfgraphrec.models.settings import AS_PUBLISHED, Amount, Count, Share, Whole
@@ -34,14 +47,16 @@ class GMCFSettings(RankingSettings):
         l2: The penalty on the embedding tables.
     """
 
-    width: Count = 32
-    hidden_width: Count = 32
+    width: Count = 16
+    hidden_width: Count = 16
     hidden_layers: Whole = 1
     inner: Inner = "mlp"
     cross: Cross = "product"
     fusion: Fusion = "gru"
     id_dropout: Share = 0.1
     l2: Amount = 1e-5
+    spectral_width: Whole = 64
+    retrieval_prior: Amount = 40.0
 
 
 class GMCF(RankingModel):
@@ -76,6 +91,7 @@ class GMCF(RankingModel):
             "max_epochs": 50,
             "id_dropout": 0.0,
             "retrieval_width": 0,
+            "spectral_width": 0,
         }
 
     def check_data(self, data: Data) -> None:
@@ -94,6 +110,10 @@ class GMCF(RankingModel):
                 "Every row is a positive, so GMCF would learn to say yes to all. Leave out label= "
                 "or rating=, and it samples its own negatives."
             )
+
+    @property
+    def draws_negatives(self) -> bool:
+        return self.data.feedback == "implicit"
 
     def build_ranker(self, seed_of: Iterator[int]) -> None:
         settings, width = self.settings, self.settings.width
@@ -115,11 +135,28 @@ class GMCF(RankingModel):
             seed=next(seed_of),
         )
         self.evidence = Evidence(seed=next(seed_of)) if settings.retrieval_width else None
+        if settings.spectral_width:
+            self.spectral_evidence = SpectralEvidence(seed=next(seed_of))
         self.ranking_task = tfrs.tasks.Ranking(
             loss=mean_loss(tf.nn.sigmoid_cross_entropy_with_logits)
         )
 
     def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
+        (users, items), places = self._encode_attributes(graph, training), self._places(graph)
+        return users | places[0], items | places[1]
+
+    def _places(self, graph: tfgnn.GraphTensor) -> list[States]:
+        """Per side, what `SpectralEvidence` reads."""
+        if self.spectrum is None:
+            return [{}, {}]
+        return [
+            {"place": tf.concat([degrees(graph, RATED, tag), factors], 1)}
+            for tag, factors in zip(
+                (tfgnn.SOURCE, tfgnn.TARGET), self.spectrum.factors(graph), strict=True
+            )
+        ]
+
+    def _encode_attributes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
         states = {name: table(graph) for name, table in self.tables.items()}
         for side, dropout in zip(SIDES, self.id_dropouts, strict=True):
             states[side] *= tf.sign(dropout(tf.ones_like(states[side][:, :1]), training=training))
@@ -136,22 +173,21 @@ class GMCF(RankingModel):
 
     def ranking_loss(self, graph: tfgnn.GraphTensor, batch: Batch, training: bool) -> tf.Tensor:
         user, item, label = batch["user"], batch["item"], batch["value"]
-        if self.data.feedback == "implicit":
-            draws = tf.random.uniform(
-                tf.shape(user), dtype=tf.float64, seed=self.settings.seed + 12
-            )
-            negative, exists = self.sampler.for_each(user, draws)
-            more = (tf.boolean_mask(x, exists > 0) for x in (user, negative, 0 * label))
+        if self.draws_negatives:
+            exists = batch["has_negative"] > 0
+            more = (tf.boolean_mask(x, exists) for x in (user, batch["negative"], 0 * label))
             user, item, label = (
                 tf.concat(x, 0) for x in zip((user, item, label), more, strict=True)
             )
         # An attribute graph reads no other node, so only the batch's are encoded.
         (user_nodes, user), (item_nodes, item) = tf.unique(user), tf.unique(item)
-        users, items = self.encode_nodes(self.view.subgraph(user_nodes, item_nodes), training)
+        own = attribute_graph(self.batch_graph(batch), user_nodes, item_nodes)
+        users, items = self._encode_attributes(own, training)
+        user_places, item_places = self._places(graph)
+        users, items = users | take(user_places, user_nodes), items | take(item_places, item_nodes)
         if self.retriever is not None:
-            queries, keys = map(tf.stop_gradient, self.retriever(graph))
-            users["embedding"] = tf.gather(queries, user_nodes)
-            items["embedding"] = tf.gather(keys, item_nodes)
+            users["embedding"] = tf.gather(graph.node_sets[USER]["embedding"], user_nodes)
+            items["embedding"] = tf.gather(graph.node_sets[ITEM]["embedding"], item_nodes)
         return self.ranking_task(label, self._logits(users, items, user, item, training))
 
     def monitors(self) -> list[Monitor]:
@@ -181,8 +217,11 @@ class GMCF(RankingModel):
         self, users: States, items: States, user: tf.Tensor, item: tf.Tensor, training: bool
     ) -> tf.Tensor:
         logits = self.matching(users, items, user, item, training=training)
-        if self.evidence is None:
-            return logits
+        evidence = 0.0
+        if self.evidence is not None:
+            evidence += self.evidence(users["embedding"], items["embedding"], user, item)
+        if self.spectrum is not None:
+            places = tf.gather(users["place"], user), tf.gather(items["place"], item)
+            evidence += self.spectral_evidence(*places)
         # That nobody has picked a new item says nothing against it.
-        evidence = self.evidence(users["embedding"], items["embedding"], user, item)
         return logits + evidence * tf.gather(items["has_id"], item)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import tensorflow_recommenders as tfrs
 import tf_keras as keras
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import FOLLOWS, ITEM, RATED, SIDES, States, states_of, with_states
+from tfgraphrec.data.graph import FOLLOWS, RATED, SIDES, States, states_of, with_states
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.errors import DataError
 from tfgraphrec.layers.basics import MLP
@@ -70,12 +70,7 @@ class GraphRec(RatingModel):
     def default_settings(cls, data: Data) -> dict[str, Any]:
         rows = len(data)
         # A fixed prior on the embeddings weighs less as the rows grow.
-        return {
-            "batch_size": math.ceil(rows / 8),
-            "l2": 300 / rows,
-            "patience": 4,
-            "least_steps": 0,
-        }
+        return super().default_settings(data) | {"l2": 300 / rows, "patience": 4, "least_steps": 0}
 
     @classmethod
     def paper_settings(cls, data: Data) -> dict[str, Any]:
@@ -131,18 +126,11 @@ class GraphRec(RatingModel):
             dropout=settings.dropout,
             seed=next(seed_of),
         )
-        if settings.profile:
-            l2 = settings.taste_prior / len(self.data)
-            self.described_factors = self.attribute_sum(
-                ITEM, settings.taste_width, next(seed_of), stddev=0.03, l2=l2
-            )
         self.ranking_task = tfrs.tasks.Ranking(loss=mean_loss(tf.math.squared_difference))
 
-    def item_factors(self, graph: tfgnn.GraphTensor) -> tf.Tensor:
-        # The MLP learns little of who likes which features, and a new item has nothing else.
-        return self.factors(graph) + self.described_factors(graph)
-
-    def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
+    def encode_network(
+        self, graph: tfgnn.GraphTensor, profiles: Sequence[tf.Tensor], training: bool
+    ) -> tuple[States, States]:
         graph, described = self._embed(graph)
         user = [self.item_aggregation(graph, edge_set_name=RATED)]
         item = [self.user_aggregation(graph, edge_set_name=RATED)]
@@ -155,22 +143,21 @@ class GraphRec(RatingModel):
             )
         for parts, side, features in zip((user, item), SIDES, described, strict=True):
             parts += [features] if self.view.vocabularies[side].fields else []
-        users, items = self.summaries(graph)
-        if self.profile:
-            user.append(users.pop("profile"))
-            item.append(items.pop("profile"))
-        users["vector"] = self.user_mlp(tf.concat(user, 1), training=training)
-        items["vector"] = tf.concat(item, 1)
-        return users, items
+        vector = self.user_mlp(tf.concat([*user, *profiles[:1]], 1), training=training)
+        return {"vector": vector}, {"vector": tf.concat([*item, *profiles[1:]], 1)}
 
-    def decode(self, users: States, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
-        return tf.clip_by_value(self._rating(users, items, user, item, False), *self.bounds)
+    def network_ratings(
+        self, users: States, items: States, user: tf.Tensor, item: tf.Tensor, training: bool = False
+    ) -> tf.Tensor:
+        pair = tf.gather(users["vector"], user), tf.gather(items["vector"], item)
+        residual = self.unit * self.decoder(*pair, training=training)
+        return self.first_guess(users, items, user, item) + residual
 
-    def ranking_loss(self, graph: tfgnn.GraphTensor, batch: Batch, training: bool) -> tf.Tensor:
-        states = self.encode_nodes(graph, training)
-        ratings = self._rating(*states, batch["user"], batch["item"], training)
-        self.training_rmse.update_state(batch["value"], ratings)
-        return self.ranking_task(batch["value"] / self.unit, ratings / self.unit)
+    def network_loss(
+        self, users: States, items: States, batch: Batch, training: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        ratings = self.network_ratings(users, items, batch["user"], batch["item"], training)
+        return self.ranking_task(batch["value"] / self.unit, ratings / self.unit), ratings
 
     def attention(self, user: Any) -> pd.DataFrame:
         """A user's attention to each of their items (α) and friends (β): kind, name, weight."""
@@ -201,10 +188,3 @@ class GraphRec(RatingModel):
         described = [attributes(graph) for attributes in self.attributes]
         states = {side: self.free[n](graph) + described[n] for n, side in enumerate(SIDES)}
         return with_states(graph, states), described
-
-    def _rating(
-        self, users: States, items: States, user: tf.Tensor, item: tf.Tensor, training: bool
-    ) -> tf.Tensor:
-        pair = tf.gather(users["vector"], user), tf.gather(items["vector"], item)
-        residual = self.unit * self.decoder(*pair, training=training)
-        return self.first_guess(users, items, user, item) + residual

@@ -12,7 +12,7 @@ import tensorflow_recommenders as tfrs
 
 from tfgraphrec.data import Data
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.graph import ATTRIBUTE, HAS, SIDES, States
+from tfgraphrec.data.graph import ATTRIBUTE, HAS, SIDES, States, attribute_graph
 from tfgraphrec.data.view import View
 from tfgraphrec.data.vocabulary import Vocabulary
 from tfgraphrec.errors import DataError
@@ -36,7 +36,6 @@ class Derived:
     caller: Caller | None = None
     caller_fingerprint: bytes = b""
     explainer: Any = None
-    sampler: Any = None
 
 
 class GraphNetwork(tfrs.Model):
@@ -68,14 +67,16 @@ class GraphNetwork(tfrs.Model):
                 vocabularies or {side: self._vocabulary(data, side) for side in SIDES},
                 social=self.traits.social,
                 positives_only=self.traits.predicts == "affinity",
+                timed=self.timed,
             )
         )
         self.build_layers(seeds(self.settings.seed))
         # Keras layers make their weights on the first call, and one pair is enough for that.
         first = tf.zeros([1], tf.int32)
         if self.layers:
-            users, items = self.encode(self.view.subgraph(first, first))
+            users, items = self.encode(attribute_graph(self.view.graph, first, first))
             self.decode(users, items, first, first)
+            self.start_weights()
         self.built = True
         self._weight_names = WeightIndex(named_weights(self))
         self._initial_fingerprint = self.fingerprint()
@@ -95,6 +96,9 @@ class GraphNetwork(tfrs.Model):
 
     def build_layers(self, seed_of: Iterator[int]) -> None:
         """Creates the layers, as attributes whose names also name the saved weights."""
+
+    def start_weights(self) -> None:
+        """Adjusts the initial weights, once all layers have made theirs."""
 
     def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> tuple[States, States]:
         """The states of the users and of the items of `graph`, the whole one or a subgraph.
@@ -119,6 +123,12 @@ class GraphNetwork(tfrs.Model):
         """The score of each pair (`user[n]`, `item[n]`) of rows of the states."""
         return pair_dots(users["embedding"], items["embedding"], user, item)
 
+    def decode_at(
+        self, users: States, items: States, user: tf.Tensor, item: tf.Tensor, time: tf.Tensor
+    ) -> tf.Tensor:
+        """`decode` for a `timed` model, with each pair's time."""
+        raise NotImplementedError
+
     def affinities(self, users: States, items: States) -> tf.Tensor:
         """[users, items]: what lists are retrieved by."""
         return tf.matmul(users["embedding"], items["embedding"], transpose_b=True)
@@ -138,6 +148,11 @@ class GraphNetwork(tfrs.Model):
     def data(self) -> Data:
         """The data in the model's graph."""
         return self.view.data
+
+    @property
+    def timed(self) -> bool:
+        """Whether a score depends on its row's time."""
+        return False
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -199,7 +214,8 @@ class GraphNetwork(tfrs.Model):
         moved = [t for t in self._tables() if not old[t.node_set_name].equals(new[t.node_set_name])]
         for table in moved:
             name = table.node_set_name
-            table.reindex(np.asarray(old[name].get_indexer(new[name])))
+            with self.distribute_strategy.scope():
+                table.reindex(np.asarray(old[name].get_indexer(new[name])))
         self._weight_names = WeightIndex(named_weights(self))
         self._show(view)
         return bool(moved)

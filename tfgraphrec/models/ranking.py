@@ -8,10 +8,21 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
-from tfgraphrec.data.graph import FOLLOWS, ITEM, RATED, SIDES, USER, States, states_of, with_states
+from tfgraphrec.data.graph import (
+    FOLLOWS,
+    ITEM,
+    RATED,
+    SIDES,
+    USER,
+    States,
+    states_of,
+    with_node_feature,
+    with_states,
+)
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.layers.propagation import degrees
 from tfgraphrec.layers.retrieval_head import RetrievalHead
+from tfgraphrec.layers.spectrum import Spectrum
 from tfgraphrec.layers.tasks import SharedSoftmaxRetrieval
 from tfgraphrec.models.base import Recommender
 from tfgraphrec.models.callbacks import Monitor
@@ -27,11 +38,13 @@ class RankingSettings(Settings):
             among the most popular items.
         negatives: How many items a step of the head ranks its positives against.
         retrieval_prior: The precision of the normal prior on the head's embeddings.
+        spectral_width: How many directions of the graph's `Spectrum` the decoder's side reads.
     """
 
     retrieval_width: Whole = 32
     negatives: Count = 512
     retrieval_prior: Amount = 10.0
+    spectral_width: Whole = 32
 
 
 def mean_loss(loss: Any) -> Any:
@@ -75,12 +88,19 @@ class RankingModel(Recommender):
         raise NotImplementedError
 
     def ranking_loss(self, graph: tfgnn.GraphTensor, batch: Batch, training: bool) -> tf.Tensor:
+        """The nodes of `graph` have the head's queries and keys as the feature "embedding"."""
         raise NotImplementedError
 
     def build_layers(self, seed_of: Iterator[int]) -> None:
         self.build_ranker(seed_of)
+        items, width = len(self.data.item_ids), self.settings.spectral_width
+        self.spectrum = Spectrum(ITEM, items, width, seed=self.settings.seed) if width else None
         self.retriever = Head(self, seed_of) if self.settings.retrieval_width else None
         self.retrieval_task = SharedSoftmaxRetrieval()
+
+    def prepare_weights(self) -> None:
+        if self.spectrum is not None:
+            self.spectrum.solve(self.view.graph)
 
     def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> tuple[States, States]:
         users, items = self.encode_nodes(graph, training)
@@ -102,12 +122,13 @@ class RankingModel(Recommender):
 
     def compute_loss(self, batch: Batch, training: bool = False) -> tf.Tensor:
         graph = self.training_graph(batch, training)
-        loss = self.ranking_loss(graph, batch, training)
         if self.retriever is None:
-            return loss
+            return self.ranking_loss(graph, batch, training)
         queries, keys = self.retriever(graph)
+        retrieved = {USER: tf.stop_gradient(queries), ITEM: tf.stop_gradient(keys)}
+        loss = self.ranking_loss(with_node_feature(graph, "embedding", retrieved), batch, training)
         users, query = tf.unique(batch["user"])
-        negatives = self.sampler.shared(users, self.settings.negatives, self.settings.seed + 11)
+        negatives = self.shared_negatives(batch, users)
         retrieval_loss = self.retrieval_task(
             tf.gather(queries, users), keys, query, batch["item"], batch["positive"], negatives
         )

@@ -39,6 +39,10 @@ def temperature_for(data: Data) -> float:
 class RetrievalModel(Recommender):
     """A subclass writes `build_encoder`, `encode`, and a `compute_loss` on `retrieval_loss`."""
 
+    @property
+    def draws_negatives(self) -> bool:
+        return self.settings.loss == "bpr"
+
     def build_encoder(self, seed_of: Iterator[int]) -> None:
         raise NotImplementedError
 
@@ -60,17 +64,15 @@ class RetrievalModel(Recommender):
         settings, user, item = self.settings, batch["user"], batch["item"]
         used = {USER: [user], ITEM: [item]}
         if settings.loss == "bpr":
-            draws = tf.random.uniform(tf.shape(user), dtype=tf.float64, seed=settings.seed + 11)
-            negative, weight = self.sampler.for_each(user, draws)
-            used[ITEM].append(negative)
-            loss = self.task(queries, keys, user, item, negative, weight)
+            used[ITEM].append(batch["negative"])
+            loss = self.task(queries, keys, user, item, batch["negative"], batch["has_negative"])
         else:
             users, query = tf.unique(user)
-            negatives = self.sampler.shared(users, settings.negatives, settings.seed + 11)
+            negatives = self.shared_negatives(batch, users)
             queries = tf.gather(queries, users)
             loss = self.task(queries, keys, query, item, batch["positive"], negatives)
         for side, table in free.items() if settings.l2 else ():
-            halved_squares = tf.reduce_sum(table.table**2, 1) / 2
+            halved_squares = tf.reduce_sum(tf.square(table(self.batch_graph(batch))), 1) / 2
             for rows in used[side]:
                 loss += settings.l2 * tf.reduce_mean(tf.gather(halved_squares, rows))
         return loss

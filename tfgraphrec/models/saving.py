@@ -22,7 +22,7 @@ from tfgraphrec.data.vocabulary import Field, Vocabulary
 from tfgraphrec.errors import DataError
 from tfgraphrec.serving.publishing import replace_file
 
-FORMAT = 1
+FORMAT = 2
 ARCHIVE = "model.npz"
 
 

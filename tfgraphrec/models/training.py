@@ -1,5 +1,6 @@
 """Keras's loops over a model's graph: `compile`, `fit`, `evaluate` and their steps."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -12,12 +13,32 @@ import tf_keras as keras
 
 from tfgraphrec._keras import refuse_keras_3
 from tfgraphrec.data import Data, Rows
-from tfgraphrec.data.sampling import Batch, NegativeSampler, hide_edges, shuffled_batches, thin
+from tfgraphrec.data.neighbourhoods import PASSES, Neighbourhoods
+from tfgraphrec.data.rows import order_by
+from tfgraphrec.data.sampling import (
+    Batch,
+    NegativeSampler,
+    SharedNegatives,
+    deal_evenly,
+    hide_edges,
+    plain_python,
+    shared_negatives,
+    thin,
+    training_batches,
+)
 from tfgraphrec.errors import DataError
 from tfgraphrec.models import inputs
 from tfgraphrec.models.callbacks import Averaging, Monitor, MovingAverage, Progress, Validation
 from tfgraphrec.models.evaluation import HeldOut, as_targets, row_losses, row_uniforms
 from tfgraphrec.models.network import GraphNetwork
+from tfgraphrec.models.optimizers import LazyAdam, build_optimizer
+from tfgraphrec.models.schedule import (
+    MOST_WHOLE_ROWS,
+    Footprint,
+    Schedule,
+    bytes_needed,
+    check_memory,
+)
 from tfgraphrec.options import check_count
 from tfgraphrec.serving.caller import ListRequest
 
@@ -27,8 +48,6 @@ _VALIDATION_SCORES = 2e8
 # With fewer validation rows than this, stopping on them would be stopping on noise.
 _LEAST_VALIDATION_ROWS = 20
 _EPOCHS_WITHOUT_VALIDATION = 40
-
-plain_python = tf.autograph.experimental.do_not_convert
 
 
 class TrainedNetwork(GraphNetwork):
@@ -46,9 +65,25 @@ class TrainedNetwork(GraphNetwork):
         """The parts of the loss that `compute_loss` hands to `report` for the history."""
         return ()
 
+    @property
+    def draws_negatives(self) -> bool:
+        """Whether each row of a batch comes with a "negative" and the weight "has_negative"."""
+        return False
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint(edge=600, node=4000, target=1000)
+
+    @property
+    def is_chief(self) -> bool:
+        """False on all but the first of several workers."""
+        return self.distribute_strategy.extended.should_checkpoint is not False
+
     def make_optimizer(self) -> Any:
-        # The legacy optimizers update a table with one fused op, the newer ones with a dozen.
-        return keras.optimizers.legacy.Adam(self.settings.learning_rate, epsilon=1e-8)
+        return LazyAdam(self.settings.learning_rate, epsilon=1e-8)
+
+    def prepare_weights(self) -> None:
+        """Sets the weights that are solved for and not trained, before each `fit`."""
 
     def monitors(self) -> list[Monitor]:
         return [Monitor(f"ndcg@{VALIDATION_K}", True, list(self.parameters.values()))]
@@ -61,32 +96,32 @@ class TrainedNetwork(GraphNetwork):
 
     def validate(self, held_out: HeldOut) -> dict[str, float]:
         """The metrics of one epoch. Lists are as retrieved, without the decoder's say."""
-        logs = self._measure_pairs(held_out, VALIDATION_K)
+        logs = held_out.pair_metrics(self.caller(), VALIDATION_K)
         most_users = max(int(_VALIDATION_SCORES / len(self.data.item_ids)), 500)
         lists = held_out.list_metrics(
             self.caller(), ListRequest(VALIDATION_K, short_list=0), most_users
         )
         return logs | {name: x for name, x in lists.items() if name.startswith(("recall", "ndcg"))}
 
+    def batch_graph(self, batch: Batch) -> tfgnn.GraphTensor:
+        """The graph that the batch's positions refer to: its own sample, or the whole one."""
+        return batch.get("graph", self.view.graph)
+
     def training_graph(self, batch: Batch, training: bool) -> tfgnn.GraphTensor:
         """The graph that the encoder may read in order to predict `batch`."""
-        graph, settings = self.view.graph, self.settings
-        if settings.hide_targets:
+        graph, settings = self.batch_graph(batch), self.settings
+        # Among the few raters that a sample gives an item, the target would stand out.
+        if settings.hide_targets or "graph" in batch:
             graph = hide_edges(graph, batch["edge"])
         if settings.thinning and training:
             graph = thin(graph, settings.thinning, settings.seed + 1)
         return graph
 
-    @property
-    def sampler(self) -> NegativeSampler:
-        if self._derived.sampler is None:
-            data = self.data
-            picks = data.edges.take(data.is_positive(data.edges))
-            item_rows = np.bincount(data.edges.item, minlength=len(data.item_ids))
-            with tf.init_scope():
-                sampler = NegativeSampler(picks.user, picks.item, len(data.user_ids), item_rows)
-            self._derived.sampler = sampler
-        return self._derived.sampler
+    def shared_negatives(self, batch: Batch, users: tf.Tensor) -> SharedNegatives:
+        settings = self.settings
+        return shared_negatives(
+            self.batch_graph(batch), users, settings.negatives, settings.seed + 11
+        )
 
     def report(self, name: str, loss: tf.Tensor, batch: Batch) -> tf.Tensor:
         """Adds a batch's mean `loss` to the epoch's mean, and returns it."""
@@ -114,6 +149,7 @@ class TrainedNetwork(GraphNetwork):
         verbose: str | int = "auto",
         initial_epoch: int = 0,
         validation_freq: int = 1,
+        sampled: bool | None = None,
     ) -> keras.callbacks.History:
         """Trains, going on from the present weights.
 
@@ -125,6 +161,8 @@ class TrainedNetwork(GraphNetwork):
                 `x` aside, and returns them to the graph afterwards.
             epochs: Run exactly this many, in place of the recipe's schedule.
             verbose: "auto" for one progress bar, 0 for silence, 1 or 2 for Keras's own logs.
+            sampled: Whether a step reads a sample of the graph or all of it. By default it samples
+                above five million rows, unless the recipe is a paper's.
         """
         if y is not None:
             raise TypeError("fit takes no labels. Write fit(train, validation_data=valid).")
@@ -139,27 +177,35 @@ class TrainedNetwork(GraphNetwork):
         held = None
         if validation_data is not None:
             held = inputs.rows_outside_graph(self.data, validation_data, "validation data")
+        self._check_memory(batch_size, sampled)
         ours: list[keras.callbacks.Callback] = []
         try:
             if held is None and stops_early:
                 rows, held = self._set_aside(rows)
                 if held is None:
                     epochs, stops_early = min(epochs, _EPOCHS_WITHOUT_VALIDATION), False
-            batches, steps = self._prepare(rows, batch_size)
+            rows = self._training_rows(rows)
+            schedule = self._schedule(rows, batch_size, sampled)
+            self._prepare(rows)
+            batches, steps = self._batches(rows, schedule), schedule.steps
+            del rows
             if self._average is not None:
-                ours.append(Averaging(self._average, watched=held is not None or bool(callbacks)))
+                watched = held is not None or bool(callbacks)
+                ours.append(
+                    Averaging(self._average, watched, steps // PASSES if schedule.parts else 1)
+                )
             if held is not None:
                 held_out = HeldOut(self.view, held, self.traits.predicts)
                 ours.append(
                     Validation(
-                        lambda: self.validate(held_out),
+                        lambda: _agreed(self.distribute_strategy, self.validate(held_out)),
                         self.monitors() if settings.patience else [],
                         patience=settings.patience if stops_early else None,
                         least_epochs=math.ceil(settings.least_steps / steps),
                         every=every,
                     )
                 )
-            if verbose == "auto":
+            if verbose == "auto" and self.is_chief:
                 ours.append(Progress(self.name, stops_early))
             history = super().fit(
                 batches,
@@ -200,7 +246,15 @@ class TrainedNetwork(GraphNetwork):
         request = ListRequest(check_count("k", k), inputs.allowed_items(self.data, candidates))
         rows = inputs.locate(self.data, x, targets=True)[0]
         held_out = HeldOut(self.view, rows, self.traits.predicts)
-        logs = self._measure_pairs(held_out, k, batch_size, callbacks=callbacks, verbose=verbose)
+        logs = held_out.pair_metrics(self.caller(), k, batch_size)
+        if callbacks or verbose or self._record.compile_options.get("metrics"):
+            if self.optimizer is None:
+                self.compile()
+            batches = held_out.batches(batch_size)
+            extra = super().evaluate(
+                batches, callbacks=callbacks, verbose=verbose, return_dict=True
+            )
+            logs = {name: float(value) for name, value in extra.items()} | logs
         logs |= held_out.list_metrics(self.caller(), request)
         if (self.view.edge_of(rows) < 0).mean() > 0.5:
             self._record.remember(self.fingerprint(), {"held_out_rows": len(rows), **logs})
@@ -210,18 +264,18 @@ class TrainedNetwork(GraphNetwork):
         """Scores a dict of "user" and "item" positions, in which -1 is an unknown id."""
         caller = self.caller() if tf.executing_eagerly() else self._derived.caller
         assert caller is not None, "evaluate and predict compute the node states first"
-        return caller.answers.score(batch["user"], batch["item"])[0]
+        return caller.answers.score(batch["user"], batch["item"], batch.get("time"))[0]
 
     @plain_python
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             loss = self.report("loss", self.compute_loss(batch, training=True), batch)
-            total = (
-                tf.add_n([loss, *self.losses]) / tf.distribute.get_strategy().num_replicas_in_sync
-            )
-        self.descend(self.optimizer, tape, total, self.main_weights())
-        if self._average is not None:
-            self._average.update()
+            if "graph" in batch:
+                penalties = [t.sampled_penalty(batch["graph"]) for t in self._tables() if t.l2]
+            else:
+                penalties = self.losses
+            total = tf.add_n([loss, *penalties])
+        self.descend(self.optimizer, tape, total, self.main_weights(), batch)
         unused = [] if self.compiled_metrics is None else self.compiled_metrics.metrics
         return {metric.name: metric.result() for metric in self.metrics if metric not in unused}
 
@@ -233,10 +287,15 @@ class TrainedNetwork(GraphNetwork):
         return self.trainable_variables
 
     @staticmethod
-    def descend(optimizer: Any, tape: tf.GradientTape, loss: tf.Tensor, weights: list) -> None:
-        pairs = zip(tape.gradient(loss, weights), weights, strict=True)
-        # Adam touches every row of a table either way, and its dense form is the faster.
-        optimizer.apply_gradients([(tf.convert_to_tensor(g), w) for g, w in pairs if g is not None])
+    def descend(
+        optimizer: Any, tape: tf.GradientTape, loss: tf.Tensor, weights: list, batch: Batch
+    ) -> None:
+        """One step down the mean of the replicas' `loss`."""
+        share = tf.constant(1 / tf.distribute.get_strategy().num_replicas_in_sync)
+        pairs = zip(tape.gradient(loss, weights, share), weights, strict=True)
+        # A whole-graph step touches most rows of a table, and then the dense update is the faster.
+        shaped = (lambda gradient: gradient) if "graph" in batch else tf.convert_to_tensor
+        optimizer.apply_gradients([(shaped(g), w) for g, w in pairs if g is not None])
 
     @plain_python
     def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
@@ -260,16 +319,6 @@ class TrainedNetwork(GraphNetwork):
     def make_predict_function(self, force: bool = False) -> Any:
         return _quiet(super().make_predict_function(force))
 
-    def _measure_pairs(
-        self, held_out: HeldOut, k: int, batch_size: int | None = None, **options: Any
-    ) -> dict[str, float]:
-        if self.optimizer is None:
-            self.compile()
-        caller = self.caller()
-        options = {"verbose": 0} | options
-        logs = super().evaluate(held_out.batches(batch_size), return_dict=True, **options)
-        return {name: float(x) for name, x in logs.items()} | held_out.pair_metrics(caller, k)
-
     def _set_aside(self, rows: Rows) -> tuple[Rows, Rows | None]:
         """Takes validation rows out of `rows` and out of the graph, if there are enough."""
         data, aside = self.data, self.rows_to_set_aside(rows)
@@ -279,45 +328,75 @@ class TrainedNetwork(GraphNetwork):
         self._show(self.view.with_rows(data.rows.take(stay)))
         return rows.take(~aside), rows.take(aside)
 
-    def _prepare(self, rows: Rows, batch_size: int | None) -> tuple[tf.data.Dataset, int]:
-        """Readies the weights for training on `rows`; returns the batches and steps per epoch."""
-        data, settings = self.data, self.settings
+    def memory_needed(self, *, sampled: bool | None = None, batch_size: int | None = None) -> int:
+        """An estimate of the bytes that `fit` with these arguments adds to the process."""
+        schedule = self._schedule(self.data.rows, batch_size, sampled)
+        weights = sum(weight.shape.num_elements() for weight in self.parameters.values())
+        return bytes_needed(self.data, weights, self.footprint, schedule, self.traits.social)
+
+    def _check_memory(self, batch_size: int | None, sampled: bool | None) -> None:
+        needed = self.memory_needed(sampled=sampled, batch_size=batch_size)
+        remedy = "Use a lower batch_size, narrower widths, fewer rows or a larger machine."
+        if self.memory_needed(sampled=True) < needed:
+            remedy = "Pass fit(sampled=True) and no batch_size: its steps read part of the graph."
+        check_memory(needed, f"Training {self.name} on {len(self.data):,} rows", remedy)
+
+    def _schedule(self, rows: Rows, batch_size: int | None, sampled: bool | None) -> Schedule:
+        size = None if batch_size is None else check_count("batch_size", batch_size)
+        replicas = self.distribute_strategy.num_replicas_in_sync
+        if sampled is None:
+            sampled = len(self.data) > MOST_WHOLE_ROWS and self.settings.recipe != "paper"
+        return Schedule.of(self.settings, rows.user, size, sampled, replicas)
+
+    def _training_rows(self, rows: Rows) -> Rows:
+        data = self.data
         if self.view.positives_only:
-            rows = data.with_rows(rows).edges
+            rows = data.edges if rows is data.rows else data.with_rows(rows).edges
             rows = rows.take(data.is_positive(rows))
         if not len(rows):
             raise DataError("There are no rows to train on. Pass data with at least one positive.")
+        return rows.take(order_by(rows.user, rows.item))
+
+    def _prepare(self, rows: Rows) -> None:
+        """Readies the weights and optimizers for training on `rows`."""
         if self.fingerprint() == self._initial_fingerprint:
             reached = self.view.reached(rows)
             for table in self._tables():
                 table.clear(~reached[table.node_set_name])
+        self.prepare_weights()
         if self.optimizer is None:
             self.compile()
         with self.distribute_strategy.scope():
             self.build_optimizers()
-            if settings.averaging and self._average is None:
-                self._average = MovingAverage(list(self.parameters.values()), settings.averaging)
+        if self.settings.averaging and self._average is None:
+            self._average = MovingAverage(list(self.parameters.values()), self.settings.averaging)
 
-        rows = rows.take(np.lexsort((rows.item, rows.user)))
+    def _batches(self, rows: Rows, schedule: Schedule) -> Any:
+        data, view = self.data, self.view
         columns = {
             "user": rows.user,
             "item": rows.item,
             "value": as_targets(data, rows, self.traits.predicts).value,
             "positive": data.is_positive(rows).astype(np.float32),
-            "edge": self.view.edge_of(rows),
-        }
-        size = settings.batch_size if batch_size is None else check_count("batch_size", batch_size)
-        steps = max(math.ceil(len(rows) / (size or len(rows))), 4 if settings.hide_targets else 1)
-        steps = min(steps, len(rows))
-        return shuffled_batches(columns, steps, (settings.seed, self._epochs_run)), steps
+            "edge": view.edge_of(rows),
+        } | ({"time": rows.time} if self.timed else {})
+        tensors = tf.nest.map_structure(tf.constant, columns)
+        complete = [NegativeSampler.of(data).add_to] if self.draws_negatives else []
+        deal = functools.partial(deal_evenly, len(rows), schedule.batches)
+        if schedule.parts:
+            near = Neighbourhoods(view, rows.user, schedule.parts, self.fallback().user_bias)
+            deal, complete = near.deal, [*complete, near.surround]
+        seed = self.settings.seed, self._epochs_run
+        return self.distribute_strategy.distribute_datasets_from_function(
+            functools.partial(training_batches, tensors, deal, schedule.batches, complete, seed)
+        )
 
 
-def build_optimizer(optimizer: Any, weights: list[tf.Variable]) -> None:
-    """Makes an optimizer's variables now: a step that makes them is traced twice."""
-    if isinstance(optimizer, keras.optimizers.legacy.Optimizer):
-        optimizer._create_all_weights(weights)
-    else:
-        optimizer.build(weights)
+def _agreed(strategy: tf.distribute.Strategy, logs: dict[str, float]) -> dict[str, float]:
+    """The mean of the workers' metrics. A worker that stopped alone would hang the others."""
+    values = tf.constant(list(logs.values()), tf.float64)
+    spread = strategy.experimental_distribute_values_from_function(lambda _: values)
+    return dict(zip(logs, strategy.reduce("MEAN", spread, None).numpy().tolist(), strict=True))
 
 
 def _quiet(function: Any) -> Any:

@@ -22,7 +22,7 @@ from tfgraphrec.data.graph import (
     with_states,
     with_weights,
 )
-from tfgraphrec.data.sampling import Batch
+from tfgraphrec.data.sampling import Batch, plain_python
 from tfgraphrec.data.vocabulary import Vocabulary
 from tfgraphrec.layers import content
 from tfgraphrec.layers.basics import Dropout
@@ -31,9 +31,10 @@ from tfgraphrec.layers.transgrec import Discriminator, FusedConv, TransferNetwor
 from tfgraphrec.models.baselines import content_profiles, require_item_features
 from tfgraphrec.models.callbacks import Monitor
 from tfgraphrec.models.evaluation import HeldOut, known, row_uniforms
+from tfgraphrec.models.optimizers import build_optimizer
 from tfgraphrec.models.retrieval import RetrievalModel, RetrievalSettings, temperature_for
 from tfgraphrec.models.settings import AS_PUBLISHED, Amount, Count, Share, Whole
-from tfgraphrec.models.training import VALIDATION_K, build_optimizer, plain_python
+from tfgraphrec.models.training import VALIDATION_K
 from tfgraphrec.serving.caller import ListRequest
 from tfgraphrec.serving.network import Traits
 
@@ -228,7 +229,11 @@ class TransGRec(RetrievalModel):
             with tf.GradientTape() as tape:
                 loss = self.report("discriminator_loss", self.discriminator.loss(*pairs), batch)
             self.descend(
-                self._discriminator_optimizer, tape, loss, self.discriminator.trainable_weights
+                self._discriminator_optimizer,
+                tape,
+                loss,
+                self.discriminator.trainable_weights,
+                batch,
             )
         return super().train_step(batch)
 

@@ -67,12 +67,14 @@ class Answers:
         self.snapshot = Snapshot(network)
         self._network, self._view, self._traits = network, network.view, network.traits
 
-    def score(self, user: tf.Tensor, item: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The scores of pairs [B], and their `Source`."""
+    def score(
+        self, user: tf.Tensor, item: tf.Tensor, time: tf.Tensor | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The scores of pairs [B], and their `Source`. Only a timed model reads `time`."""
         tables = self.snapshot.read()
         source = _gather_or(tables.item_facts["source"], item, Source.PRIOR)
         prior = _gather_or(tables.item_facts["prior"], item, 0.0)
-        return self._score(tables, user, tables.items, tf.maximum(item, 0), source, prior)
+        return self._score(tables, user, tables.items, tf.maximum(item, 0), source, prior, time)
 
     def score_new_items(self, user: tf.Tensor, features: Sequence[tf.Tensor]) -> tf.Tensor:
         """The score of each user [B] for an item known only by its raw features."""
@@ -94,7 +96,10 @@ class Answers:
         return self._rank(tables, self._users(tables, tf.maximum(user, 0)), source, cells, options)
 
     def recommend_from_history(self, history: Ragged, options: Options) -> Lists:
-        """Lists for visitors, each with a list of `item` and `rating`; NaN is no opinion."""
+        """Lists for visitors, each with a list of `item` and `rating`; NaN is no opinion.
+
+        Of an item's repeats, the one with the latest `time` counts, and then the last.
+        """
         tables = self.snapshot.read()
         graph = self._visitor_graph(tables, history)
         edges = graph.edge_sets[RATED]
@@ -142,6 +147,7 @@ class Answers:
         item: tf.Tensor,
         item_source: tf.Tensor,
         item_prior: tf.Tensor,
+        time: tf.Tensor | None = None,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         fallback = self.snapshot.fallback
         prior = fallback.mean + _gather_or(tables.user_facts["prior"], user, 0.0) + item_prior
@@ -149,7 +155,11 @@ class Answers:
         if not self._traits.personal:
             return prior, tf.fill(tf.shape(user), Source.PRIOR)
         distinct, place = tf.unique(tf.maximum(user, 0))
-        scores = self._network.decode(self._users(tables, distinct), items, place, item)
+        pairs = self._users(tables, distinct), items, place, item
+        if self._view.timed and time is not None:
+            scores = self._network.decode_at(*pairs, time)
+        else:
+            scores = self._network.decode(*pairs)
         # An answer is as good as the weaker of its two sides.
         source = tf.maximum(
             _gather_or(tables.user_facts["source"], user, Source.PRIOR), item_source
@@ -175,7 +185,16 @@ class Answers:
         visitor, item, rating = history.owners, history.fields["item"], history.fields["rating"]
         pairs, pair = tf.unique(tf.cast(visitor, tf.int64) * 2**32 + tf.cast(item, tf.int64))
         place = tf.range(tf.size(item))
-        latest = tf.gather(tf.math.unsorted_segment_max(place, pair, tf.size(pairs)), pair) == place
+
+        def greatest(values: tf.Tensor) -> tf.Tensor:
+            return (
+                tf.gather(tf.math.unsorted_segment_max(values, pair, tf.size(pairs)), pair)
+                == values
+            )
+
+        if "time" in history.fields:
+            place = tf.where(greatest(history.fields["time"]), place, -1)
+        latest = greatest(place)
         kept = tf.where(latest & (item >= 0))[:, 0]
         visitor, item, rating = (tf.gather(x, kept) for x in (visitor, item, rating))
 

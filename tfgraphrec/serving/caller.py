@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfgraphrec.data.graph import ITEM, USER, Ragged
+from tfgraphrec.data.rows import order_by
 from tfgraphrec.serving.answers import SHORT_LIST, Answers, Lists, Options
 from tfgraphrec.serving.network import Network, traced
 
@@ -42,9 +43,15 @@ class Caller:
         self._vocabularies = network.view.vocabularies
         self._item_count = len(network.view.data.item_ids)
 
-    def score(self, user: np.ndarray, item: np.ndarray) -> np.ndarray:
-        parts = _chunks(len(user), PAIRS_PER_CALL)
-        return np.concatenate([self._score(user[part], item[part])[0] for part in parts])
+    def score(
+        self, user: np.ndarray, item: np.ndarray, time: np.ndarray, size: int | None = None
+    ) -> np.ndarray:
+        # A call reads the states of each of its users, so a user's pairs go together.
+        order, scores = order_by(user), np.empty(len(user), np.float32)
+        for part in _chunks(len(user), size or PAIRS_PER_CALL):
+            rows = order[part]
+            scores[rows] = self._score(user[rows], item[rows], time[rows])[0]
+        return scores
 
     def score_new_items(self, user: np.ndarray, features: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate(
@@ -94,7 +101,7 @@ class Caller:
 
     @cached_property
     def _score(self) -> Any:
-        return traced(self.answers.score, _POSITIONS, _POSITIONS)
+        return traced(self.answers.score, _POSITIONS, _POSITIONS, tf.TensorSpec([None], tf.int64))
 
     @cached_property
     def _score_new_items(self) -> Any:

@@ -77,6 +77,7 @@ def _example_requests(view: View, signatures: Signatures) -> dict[str, Tensors]:
     data = view.data
     node = {USER: data.edges.user[:1], ITEM: data.edges.item[:1]}
     values: dict[str, Any] = {"count": [1], "tag": [""], "rating": data.edges.value[:1]}
+    values["time"] = data.edges.time[:1]
     for side in SIDES:
         values[f"{side}_id"] = data.ids(side).keys[node[side]]
         raw = view.vocabularies[side].raw(data.features(side))
@@ -105,7 +106,9 @@ def _check(
     data = view.data
     user, item = (np.linspace(0, len(data.ids(side)) - 1, 16, dtype=np.int32) for side in SIDES)
     user_id, item_id = tf.constant(data.user_ids.keys[user]), tf.constant(data.item_ids.keys[item])
-    scores = served.signatures["score"](user_id=user_id, item_id=item_id)["score"]
+    time = np.full(len(user), data.edges.time[0])
+    at = {"time": tf.constant(time)} if view.timed else {}
+    scores = served.signatures["score"](user_id=user_id, item_id=item_id, **at)["score"]
     lists = served.signatures["serving_default"](user_id=user_id)
     expected = caller.recommend(user, request)
     width = expected.item.shape[1]
@@ -113,7 +116,7 @@ def _check(
     listed = data.item_ids.positions(lists["item_id"].numpy()[:, :width].ravel())
     if not (
         sound
-        and np.allclose(scores, caller.score(user, item), rtol=1e-3, atol=1e-4)
+        and np.allclose(scores, caller.score(user, item, time), rtol=1e-3, atol=1e-4)
         and np.allclose(lists["score"][:, :width], expected.score, rtol=1e-3, atol=1e-4)
         and np.mean(listed == expected.item.ravel()) > 0.9
     ):

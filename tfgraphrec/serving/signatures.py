@@ -75,9 +75,10 @@ class Signatures:
 
     def _offered(self, network: Network) -> dict[str, tuple[Callable[..., Tensors], Tensors]]:
         user, item, tag = {"user_id": _STRINGS}, {"item_id": _STRINGS}, {"tag": _STRINGS}
+        time = {"time": tf.TensorSpec([None], tf.int64)} if network.view.timed else {}
         offered: dict[str, tuple[Callable[..., Tensors], Tensors]] = {
             "serving_default": (self._recommend, user),
-            "score": (self._score, user | item),
+            "score": (self._score, user | item | time),
             "recommend_filtered": (
                 self._recommend_filtered,
                 user | {"exclude": _STRING_LISTS, "count": _COUNTS} | tag,
@@ -87,6 +88,8 @@ class Signatures:
             history = {"item_id": _STRING_LISTS, "count": _COUNTS} | tag
             if network.traits.predicts == "rating":
                 history["rating"] = tf.TensorSpec([None, None], tf.float32)
+            if time:
+                history["time"] = tf.TensorSpec([None, None], tf.int64)
             offered["recommend_from_history"] = (self._from_history, history)
         if self.features[USER]:
             offered["recommend_from_attributes"] = (self._from_attributes, self.features[USER])
@@ -102,8 +105,9 @@ class Signatures:
         options = self._options(tf.zeros_like(user_id))
         return self._named(self._answers.recommend(self._find(USER, user_id), options))
 
-    def _score(self, user_id: tf.Tensor, item_id: tf.Tensor) -> Tensors:
-        score, source = self._answers.score(self._find(USER, user_id), self._find(ITEM, item_id))
+    def _score(self, user_id: tf.Tensor, item_id: tf.Tensor, **time: tf.Tensor) -> Tensors:
+        pair = self._find(USER, user_id), self._find(ITEM, item_id)
+        score, source = self._answers.score(*pair, **time)
         return {"score": score, "source": tf.gather(SOURCE_NAMES, source)}
 
     def _recommend_filtered(
@@ -114,11 +118,10 @@ class Signatures:
         return self._named(self._answers.recommend(user, self._options(tag), excluded))
 
     def _from_history(
-        self, item_id: tf.Tensor, count: tf.Tensor, tag: tf.Tensor, rating: tf.Tensor | None = None
+        self, item_id: tf.Tensor, count: tf.Tensor, tag: tf.Tensor, **fields: tf.Tensor
     ) -> Tensors:
-        if rating is None:
-            rating = tf.fill(tf.shape(item_id), np.nan)
-        history = _trimmed(count, item=self._find(ITEM, item_id), rating=rating)
+        fields = {"rating": tf.fill(tf.shape(item_id), np.nan)} | fields
+        history = _trimmed(count, item=self._find(ITEM, item_id), **fields)
         return self._named(self._answers.recommend_from_history(history, self._options(tag)))
 
     def _from_attributes(self, **inputs: tf.Tensor) -> Tensors:

@@ -1,0 +1,98 @@
+"""Sampled training: its cost on large generated data, and its accuracy beside whole-graph steps."""
+
+import argparse
+import multiprocessing
+import resource
+import tempfile
+import time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import tfgraphrec as gr  # isort: skip
+
+import tensorflow as tf
+import tf_keras as keras
+
+from benchmarks.common import Row, chosen, fit, main, median_seconds, pick, show
+from benchmarks.generated import generated, tables_for
+
+MODELS = ["LightGCN", "GCMC", "GraphRec", "GMCF", "TransGRec"]
+SIZES = {"2M": 2_000_000, "20M": 20_000_000}
+
+
+class StepClock(keras.callbacks.Callback):
+    """Notes when each step ends, and stops after `most` of them."""
+
+    def __init__(self, most: int | None) -> None:
+        super().__init__()
+        self.ends: list[float] = []
+        self._most = most
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self.ends.append(time.perf_counter())
+        self.model.stop_training = len(self.ends) == self._most
+
+
+def journey(name: str, size: str, most_steps: int | None) -> None:
+    """From DataFrames through one sampled epoch to an export."""
+    rows = SIZES[size]
+    tables, marks = generated(rows, rows // 20, rows // 100), [time.perf_counter()]
+    data = gr.Data(**tables_for(name, tables))
+    del tables
+    model, clock = getattr(gr, name)(data), StepClock(most_steps)
+    marks.append(time.perf_counter())
+    model.fit(epochs=1, sampled=True, callbacks=[clock], verbose=0)
+    marks.append(time.perf_counter())
+    with tempfile.TemporaryDirectory() as folder:
+        model.export(folder)
+    marks.append(time.perf_counter())
+    steps, step = clock.params["steps"], float(np.mean(np.diff(clock.ends)))
+    figures: Row = dict(zip(("build s", "fit s", "export s"), np.diff(marks), strict=True))
+    figures |= {"steps run": len(clock.ends), "of": steps, "step s": step, "epoch s": steps * step}
+    figures["peak GB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    figures["estimated GB"] = model.memory_needed(sampled=True) / 2**30
+    show(f"{name} {size} ({len(data):,} rows)", figures)
+
+
+def cost(options: argparse.Namespace) -> None:
+    """Each run has its own process, so that the peak memory is its own."""
+    for size in chosen(options, list(SIZES)):
+        for name in chosen(options, MODELS):
+            arguments = name, size, options.steps
+            process = multiprocessing.get_context("spawn").Process(target=journey, args=arguments)
+            process.start()
+            process.join()
+
+
+def accuracy(options: argparse.Namespace) -> None:
+    """On the ML-1M splits that `benchmarks.records` and `benchmarks.lightgcn` use."""
+    data = gr.datasets.load("ml-1m").data
+    for name in chosen(options, ["GCMC", "LightGCN"]):
+        share = 0.9 if name == "GCMC" else 0.8
+        train, test = data.split(fractions=(share, 1 - share))
+        for steps in chosen(options, ["sampled", "whole"]):
+            model = getattr(gr, name)(train)
+            logs = fit(model, sampled=steps == "sampled")
+            show(f"{name} {steps}", logs | pick(model.evaluate(test, k=20), "rmse", "recall@20"))
+
+
+def requests(options: argparse.Namespace) -> None:
+    """The time of a top 100 from an export, which does not depend on its being trained."""
+    for items in (200_000, 1_000_000):
+        rows = pd.DataFrame({"user": np.arange(items) // 20, "item": np.arange(items)})
+        model = gr.LightGCN(gr.Data(rows), width=64, vote_weight=0.0)
+        model.fit(epochs=1, batch_size=items, verbose=0)
+        with tempfile.TemporaryDirectory() as folder:
+            served = tf.saved_model.load(str(model.export(folder)))
+        times = {}
+        for batch in (1, 256):
+            users = tf.as_string(tf.range(batch))
+            answer = served.signatures["serving_default"]
+            times[f"ms for {batch}"] = 1000 * median_seconds(answer, user_id=users)
+        show(f"{items:,} items", times)
+
+
+if __name__ == "__main__":
+    main(__doc__, {"cost": cost, "accuracy": accuracy, "requests": requests})

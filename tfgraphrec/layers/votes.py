@@ -1,0 +1,46 @@
+"""The votes that a user's items cast for their companions, with nothing learned.
+
+    votes(u, i) = Σ_{j ∈ N(u)} closeness(j, i) / √|N(u)|
+
+An item's `companion` and `closeness` are [I, N]. A user's ballot lists their items and weights.
+"""
+
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+
+from tfgraphrec.data.graph import INDEX, Ragged, States
+from tfgraphrec.layers.propagation import edge_weights, inverse_degrees
+
+
+def ballots(graph: tfgnn.GraphTensor, edge_set_name: str, scale: float) -> Ragged:
+    """Each source's items, by their position in the whole graph. Edges must be sorted by source."""
+    ends = graph.edge_sets[edge_set_name].adjacency
+    per_user, _ = inverse_degrees(graph, edge_set_name, 0.5)
+    weight = scale * edge_weights(graph, edge_set_name) * tf.gather(per_user[:, 0], ends.source)
+    index = graph.node_sets[ends.target_name].features.get(INDEX)
+    item = ends.target if index is None else tf.gather(index, ends.target)
+    return Ragged.group(ends.source, tf.shape(per_user)[0], item=item, weight=weight)
+
+
+def pair_votes(ballot: Ragged, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
+    """votes(`user[n]`, `item[n]`), [B]."""
+    cells, votes = _cast(ballot, items)
+    cells = tf.concat([tf.stack([user, item], 1), cells], 0)
+    distinct, place = tf.unique(tf.bitcast(cells, tf.int64))
+    totals = tf.math.unsorted_segment_sum(votes, place[tf.size(user) :], tf.size(distinct))
+    return tf.gather(totals, place[: tf.size(user)])
+
+
+def with_votes(scores: tf.Tensor, ballot: Ragged, items: States) -> tf.Tensor:
+    """`scores` [users, items] plus the votes."""
+    return tf.tensor_scatter_nd_add(scores, *_cast(ballot, items))
+
+
+def _cast(ballot: Ragged, items: States) -> tuple[tf.Tensor, tf.Tensor]:
+    """The (user, item) cells [K, 2] that get a vote, and the votes [K]."""
+    companion, closeness = (
+        tf.gather(items[name], ballot.fields["item"]) for name in ("companion", "closeness")
+    )
+    user = tf.broadcast_to(ballot.owners[:, None], tf.shape(companion))
+    cells = tf.reshape(tf.stack([user, companion], 2), [-1, 2])
+    return cells, tf.reshape(closeness * ballot.fields["weight"][:, None], [-1])
