@@ -5,19 +5,23 @@ import sys
 PROGRAM = """
 import tfgraphrec as gr
 import tensorflow as tf
-from tfgraphrec.data.sample import sample_shop
+from tests.cases import MODELS, case_of
 
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-train, valid, test = sample_shop(users=300, items=200).data().split()
-with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
-    model = gr.LightGCN(train)
-model.fit(train, validation_data=valid, epochs=4, verbose=0)
-print(model.evaluate(test)["ndcg@10"] / gr.Popular(train).evaluate(test)["ndcg@10"])
+strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+for case in map(case_of, MODELS):
+    with strategy.scope():
+        settings = {"transfer": "adversarial"} if case.name == "TransGRec" else {}
+        model = case.kind(case.train, **settings)
+    model.fit(epochs=5, sampled=True, verbose=0)
+    ours, popular = (x.evaluate(case.test)["ndcg@10"] for x in (model, gr.Popular(case.train)))
+    print(ours / popular)
 """
 
 
-def test_a_model_trains_on_two_mirrored_devices():
-    result = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True)
+def test_every_model_finds_the_planted_tastes_in_sampled_steps_on_two_devices(repository):
+    command = [sys.executable, "-c", PROGRAM]
+    result = subprocess.run(command, cwd=repository, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert float(result.stdout) > 1.4
+    assert [float(gain) > 1.4 for gain in result.stdout.split()] == [True] * 5

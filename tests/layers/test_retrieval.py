@@ -1,13 +1,23 @@
 """The layers, tasks and negative sampling of retrieval."""
 
+import functools
+
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 
+import tfgraphrec as gr
 from tests.layers.graphs import Toy, close, mlp, shake, states
 from tests.layers.test_propagation import same
 from tfgraphrec import layers
-from tfgraphrec.data.sampling import NegativeSampler, SharedNegatives, shuffled_batches
+from tfgraphrec.data.sampling import (
+    NegativeSampler,
+    SharedNegatives,
+    deal_evenly,
+    shared_negatives,
+    training_batches,
+)
 from tfgraphrec.serving.top_k import top_k
 
 
@@ -128,9 +138,10 @@ def test_every_negative_and_no_positive_or_untrained_item_is_drawn_equally_often
 def test_shared_negatives_mark_all_positives_and_do_not_punish_popular_items():
     random = np.random.default_rng(0)
     picked = random.random((50, 40)) < np.linspace(0.9, 0.05, 40)
-    sampler = NegativeSampler(*np.nonzero(picked), 50, picked.sum(0))
+    rows = pd.DataFrame(np.argwhere(picked), columns=["user", "item"])
+    graph = gr.Popular(gr.Data(rows)).view.graph
     users, weight = np.int32([7, 3, 20]), np.zeros(40)
-    draw = tf.function(lambda: sampler.shared(users, 15, seed=1), autograph=False)
+    draw = tf.function(lambda: shared_negatives(graph, users, 15, seed=1), autograph=False)
     for _ in range(400):
         items, chance, known = (x.numpy() for x in draw())
         assert sorted(known.tolist()) == np.argwhere(picked[users][:, items]).tolist()
@@ -140,7 +151,8 @@ def test_shared_negatives_mark_all_positives_and_do_not_punish_popular_items():
 
 
 def test_an_epoch_has_every_row_once_in_sorted_batches_and_the_next_one_differs():
-    batches = shuffled_batches({"user": np.arange(10)}, 3, (0, 0)).take(6)
+    deal, alone = functools.partial(deal_evenly, 10, 3), tf.distribute.InputContext()
+    batches = training_batches({"user": tf.range(10)}, deal, 3, [], (0, 0), alone).take(6)
     batches = [batch["user"].numpy().tolist() for batch in batches]
     assert all(batch == sorted(batch) for batch in batches)
     assert (

@@ -164,3 +164,43 @@ def test_transgrecs_direct_path_adds_the_content_cosine_to_every_answer(tmp_path
     model.update(rows[(rows["user"] != 3) | (rows["item"] != driver)], replace=True)
     without = model.predict(pd.DataFrame({"user": [3], "item": [7]}))[0]
     assert expected[3, 7] - without == pytest.approx(effect, abs=1e-4)
+
+
+def test_gcmc_finds_a_users_mood_in_their_session_and_does_without_when_no_time_is_given(tmp_path):
+    rows, random = checkerboard(share=0.9), np.random.default_rng(0)
+    day = random.integers(4, size=len(rows))
+    mood = random.choice([-1, 1], (60, 4))[rows["user"], day]
+    rows = rows.assign(rating=3 + mood, time=1_700_000_000 + day * 10**6 + rows["item"])
+    train, test = gr.Data(rows, rating="rating", time="time").split(fractions=(0.8, 0.2))
+    model, rows = gr.GCMC(train, factor_width=0, **RANKER_ONLY), test.interactions
+    model.fit(epochs=10, verbose=0)
+    timed, timeless = model.predict(rows), model.predict(rows[["user", "item"]])
+    assert gr.metrics.rmse(rows["rating"], timed) < 0.35
+    assert 0.7 < gr.metrics.rmse(rows["rating"], timeless) < 1
+    np.testing.assert_allclose(model.predict(rows.assign(time=0)), timeless, atol=1e-6)
+
+
+def test_lightgcns_votes_and_sharpening_reach_every_answer(tmp_path):
+    rows = checkerboard(share=0.3)
+    model = gr.LightGCN(gr.Data(rows), width=8, sharpening=0.25, vote_weight=4.0)
+    model.fit(epochs=1, verbose=0)
+    picked, closeness = pd.crosstab(rows["user"], rows["item"]).to_numpy(), np.zeros((40, 40))
+    np.put_along_axis(closeness, *model.view.companions, 1)
+    votes = picked @ closeness / np.sqrt(picked.sum(1, keepdims=True))
+    users, items = (model.embeddings(side).to_numpy() for side in ("user", "item"))
+    expected = users @ items.T + 4 * model.settings.temperature * votes
+    lists = model.recommend(range(60), 5)
+    for scores in (lists["score"], model.predict(lists)):
+        np.testing.assert_allclose(scores, expected[lists["user"], lists["item"]], atol=1e-4)
+    assert len(model.recommend(history=rows, k=5).merge(lists, on=["user", "item"])) > 150
+    assert len(model.explain(3, 7, k=2)) == 2
+
+    def unit(x):
+        return x / np.linalg.norm(x, axis=1, keepdims=True)
+
+    blunt = model.encode(model.view.graph, training=True)[0]["embedding"].numpy()[:, :-1]
+    blur = unit(picked / np.sqrt(picked.sum(0)) @ items[:, :-1])
+    np.testing.assert_allclose(users[:, :-1], unit(blunt - 0.25 * blur), atol=1e-5)
+    served = tf.saved_model.load(str(model.export(tmp_path))).signatures
+    score = served["score"](user_id=tf.constant(["3"]), item_id=tf.constant(["7"]))["score"]
+    assert float(score[0]) == pytest.approx(expected[3, 7], abs=1e-4)

@@ -17,8 +17,9 @@ class InPython:
     def serving_default(self, user_id):
         return self._lists(self._model.recommend(user, self._k) for user in user_id)
 
-    def score(self, user_id, item_id):
-        return {"score": self._model.predict(pd.DataFrame({"user": user_id, "item": item_id}))}
+    def score(self, user_id, item_id, **time):
+        pairs = pd.DataFrame({"user": user_id, "item": item_id, **time})
+        return {"score": self._model.predict(pairs)}
 
     def recommend_filtered(self, user_id, exclude, count, tag):
         return self._lists(
@@ -26,10 +27,10 @@ class InPython:
             for row, user in enumerate(user_id)
         )
 
-    def recommend_from_history(self, item_id, count, tag, rating=None):
+    def recommend_from_history(self, item_id, count, tag, **fields):
         def history(row):
-            ratings = {} if rating is None else {"rating": rating[row]}
-            return pd.DataFrame({"user": "visitor", "item": item_id[row], **ratings})[: count[row]]
+            own = {name: values[row] for name, values in fields.items()}
+            return pd.DataFrame({"user": "visitor", "item": item_id[row], **own})[: count[row]]
 
         return self._lists(
             self._model.recommend(history=history(row), k=self._k, tag=tag[row])

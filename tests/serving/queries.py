@@ -17,6 +17,7 @@ _VALUES = {
     "item_id": ITEMS,
     "count": [4, 1, 2],
     "rating": [[5.0, 1.0, 4.0, 4.0], [5.0, 0.0, 0.0, 0.0], [4.0, 2.0, 0.0, 0.0]],
+    "time": [1_700_000_000, 0, 1_690_000_000],
     "tag": ["", "category=music", "tags=gift"],
     "user_age": [23.0, 61.0, 40.0],
     "user_region": ["highlands", "plains", "harbour"],
@@ -29,10 +30,10 @@ _VALUES = {
 
 def ordinary(client, signature):
     """A request of three unlike rows."""
-    inputs = client.signatures[signature].inputs
+    lists = {"rating": _VALUES["rating"], "time": [[9, 7, 0, 8], [0] * 4, [5, 5, 0, 0]]}
     return {
-        name: LISTS if name != "rating" and len(info.tensor_shape.dim) == 2 else _VALUES[name]
-        for name, info in sorted(inputs.items())
+        name: lists.get(name, LISTS) if len(info.tensor_shape.dim) == 2 else _VALUES[name]
+        for name, info in sorted(client.signatures[signature].inputs.items())
     }
 
 

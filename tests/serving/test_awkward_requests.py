@@ -60,7 +60,7 @@ def test_inputs_of_the_wrong_rank_are_refused(served, user_id):
     with pytest.raises(Refused):
         served("serving_default", user_id=user_id)
     with pytest.raises(Refused):
-        served("score", user_id=user_id, item_id=ITEMS)
+        served("score", **ordinary(served, "score") | {"user_id": user_id})
 
 
 def test_unknown_users_get_the_popular_items(case, served):
@@ -74,8 +74,9 @@ def test_unknown_users_get_the_popular_items(case, served):
 
 def test_unknown_ids_get_the_prior_no_neighbours_and_zero_vectors(served):
     count = len(STRANGERS)
+    time = {"time": [1_700_000_000] * count} if "time" in served.signatures["score"].inputs else {}
     for users, items in [(STRANGERS, ITEMS[:1] * count), (USERS[:1] * count, STRANGERS)]:
-        answer = served("score", user_id=users, item_id=items)
+        answer = served("score", user_id=users, item_id=items, **time)
         assert set(answer["source"]) == {"prior"}
         assert np.ptp(answer["score"]) == 0
     assert (served("similar_items", item_id=STRANGERS)["item_id"] == "").all()
@@ -106,11 +107,11 @@ class TestHistories:
     def ask(self, served):
         if "recommend_from_history" not in served.signatures:
             pytest.skip("This model knows visitors by their attributes.")
-        rated = "rating" in served.signatures["recommend_from_history"].inputs
+        fields = {"rating", "time"} & set(served.signatures["recommend_from_history"].inputs)
 
         def ask(items, count):
-            rating = {"rating": [[5.0] * len(items)]} if rated else {}
-            inputs = {"item_id": [items], "count": [count], "tag": [""], **rating}
+            fives = {name: [[5] * len(items)] for name in fields}
+            inputs = {"item_id": [items], "count": [count], "tag": [""], **fives}
             return served("recommend_from_history", **inputs)
 
         return ask

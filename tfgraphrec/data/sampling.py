@@ -79,7 +79,9 @@ def training_batches(
         own = tf.data.Dataset.range(context.input_pipeline_id, steps, context.num_input_pipelines)
         return own.map(batch).filter(plain_python(lambda batch: tf.size(batch["user"]) > 0))
 
-    return untuned(tf.data.Dataset.counter(seed[1]).flat_map(epoch).prefetch(1))
+    # Unless a strategy knows that they never end, it prepares empty batches, and fails on a graph.
+    endless = tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)
+    return untuned(tf.data.Dataset.counter(seed[1]).flat_map(epoch).apply(endless).prefetch(1))
 
 
 def hide_edges(graph: tfgnn.GraphTensor, edges: tf.Tensor) -> tfgnn.GraphTensor:

@@ -94,16 +94,11 @@ class View:
 
     def edge_of(self, rows: Rows) -> np.ndarray:
         """The position of each row's pair among the graph's edges, or -1."""
-        order, pairs = self._by_pair
-        wanted = rows.pairs()
+        edges, wanted = self.data.edges, rows.pairs()
+        order = order_by(edges.user, edges.item).astype(np.int32)
+        pairs = edges.pairs()[order]
         place = np.minimum(np.searchsorted(pairs, wanted), len(pairs) - 1)
         return np.where(pairs[place] == wanted, order[place], -1)
-
-    @cached_property
-    def _by_pair(self) -> tuple[np.ndarray, np.ndarray]:
-        edges = self.data.edges
-        order = order_by(edges.user, edges.item).astype(np.int32)
-        return order, edges.pairs()[order]
 
     def labels(self) -> dict[str, pd.Index]:
         """Per node set, a pandas index that names its nodes."""

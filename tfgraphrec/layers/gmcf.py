@@ -13,7 +13,7 @@ import tf_keras as keras
 
 from tfgraphrec.data.graph import Ragged, States
 from tfgraphrec.layers.basics import MLP, dense, seeds, serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, in_passes, pair_dots, pair_sums
+from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, pair_dots, pair_sums
 from tfgraphrec.options import check_choice
 
 Inner = Literal["mlp", "product"]
@@ -113,9 +113,7 @@ class PairwiseMLP(keras.layers.Layer):
         else:
             longest = tf.reduce_max(tf.pad(senders.lengths, [[1, 0]], constant_values=1))
             step = tf.maximum(_VALUES_PER_PASS // (longest * sent.shape[1]), 1)
-            total, counts = in_passes(
-                pooled, tf.size(owners), step, [[None, sent.shape[1]], [None]]
-            )
+            total, counts = _in_passes(pooled, tf.size(owners), step, sent.shape[1])
         return self.output_layer(total) + counts[:, None] * self.output_bias
 
 
@@ -242,3 +240,19 @@ def _sum_lists(nodes: Ragged, values: tf.Tensor, weights: tf.Tensor) -> tf.Tenso
     count = nodes.splits[-1]
     shape = (tf.size(nodes.lengths), count)
     return EdgeMatrix(nodes.owners, tf.range(count), weights[:, 0], shape) @ values
+
+
+def _in_passes(pooled: Any, count: tf.Tensor, step: tf.Tensor, width: int) -> list[tf.Tensor]:
+    """`pooled(0, count)`, computed `step` rows at a time."""
+    passes = tf.maximum((count + step - 1) // step, 1)
+    parts = [
+        tf.TensorArray(tf.float32, passes, infer_shape=False, element_shape=shape)
+        for shape in ([None, width], [None])
+    ]
+
+    def one_pass(n: tf.Tensor, parts: list) -> tuple[tf.Tensor, list]:
+        results = pooled(n * step, (n + 1) * step)
+        return n + 1, [part.write(n, x) for part, x in zip(parts, results, strict=True)]
+
+    _, parts = tf.while_loop(lambda n, _: n < passes, one_pass, (0, parts), parallel_iterations=1)
+    return [part.concat() for part in parts]

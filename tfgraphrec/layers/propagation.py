@@ -7,8 +7,8 @@ each other's gradient, so neither pass of a convolution holds an edges-by-width 
 import contextlib
 import contextvars
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
@@ -17,7 +17,7 @@ from tfgraphrec.data.graph import WEIGHT
 
 # One cell of a dense product costs about this many times less than one gathered pair.
 _DENSE_ADVANTAGE = 30
-EDGES_PER_PASS = 2**20
+EDGES_PER_PASS = 2**21
 _FORWARD_ONLY = contextvars.ContextVar("forward_only", default=False)
 
 
@@ -40,6 +40,46 @@ def _differentiable(
     return tf.custom_gradient(function)
 
 
+def _too_large(edges: tf.Tensor) -> bool:
+    """Whether these edges go through in chunks, as those of a large graph do outside training."""
+    return _FORWARD_ONLY.get() and (edges.shape[0] or 0) > EDGES_PER_PASS
+
+
+class _Entries(NamedTuple):
+    """A sparse matrix as the CSR conversion takes it."""
+
+    indices: tf.Tensor
+    values: tf.Tensor
+    dense_shape: tf.Tensor
+
+    @classmethod
+    def of(
+        cls, rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor, shape: tuple
+    ) -> "_Entries":
+        # Row and column as the halves of one word, which is twice as fast as tf.stack.
+        cells = tf.cast(rows, tf.int64) + tf.cast(columns, tf.int64) * 2**32
+        # The CSR conversion takes unsorted rows without complaint, and its products are then wrong.
+        unsorted, _ = _all_or_none(tf.reduce_any(rows[1:] < rows[:-1]), rows)
+        order = tf.math.top_k(-unsorted, tf.size(unsorted)).indices
+        cells, values = (
+            tf.concat([tf.gather(x, order), x[tf.size(order) :]], 0)
+            for x in (cells, tf.stop_gradient(weights))
+        )
+        # The kernels crash the process on a matrix with no rows, so it gets an empty one.
+        dense_shape = tf.maximum(tf.stack([tf.cast(size, tf.int64) for size in shape]), 1)
+        return cls(tf.cast(tf.bitcast(cells, tf.int32), tf.int64), values, dense_shape)
+
+    def times(self, dense: tf.Tensor, transposed: bool) -> tf.Tensor:
+        # Each product names its own conversion, because a gradient that captured one could not be
+        # saved. A traced function merges the repeats.
+        csr = tf.raw_ops.SparseTensorToCSRSparseMatrix(**self._asdict())
+        if transposed:
+            # `transpose_a` would save this step, but is slower and sums in no fixed order.
+            csr = tf.raw_ops.SparseMatrixTranspose(input=csr, type=tf.float32)
+        padded = tf.pad(dense, [[0, tf.maximum(1 - tf.shape(dense)[0], 0)], [0, 0]])
+        return tf.raw_ops.SparseMatrixMatMul(a=csr, b=padded)
+
+
 class EdgeMatrix:
     """The sparse matrix with `weights[e]` at (`rows[e]`, `columns[e]`); repeated cells add up.
 
@@ -51,19 +91,10 @@ class EdgeMatrix:
         self, rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor, shape: tuple[tf.Tensor, ...]
     ) -> None:
         self._rows, self._columns, self._weights = rows, columns, tf.convert_to_tensor(weights)
-        # The kernels crash the process on a matrix with no rows, so it gets an empty one.
-        self._dense_shape = tf.maximum(tf.stack([tf.cast(size, tf.int64) for size in shape]), 1)
         self._shape, self._transposed = shape, False
-        # Row and column as the halves of one word, which is twice as fast as tf.stack.
-        cells = tf.cast(rows, tf.int64) + tf.cast(columns, tf.int64) * 2**32
-        # The CSR conversion takes unsorted rows without complaint, and its products are then wrong.
-        unsorted, _ = _all_or_none(tf.reduce_any(rows[1:] < rows[:-1]), rows)
-        order = tf.math.top_k(-unsorted, tf.size(unsorted)).indices
-        cells, self._values = (
-            tf.concat([tf.gather(x, order), x[tf.size(order) :]], 0)
-            for x in (cells, tf.stop_gradient(weights))
+        self._entries = (
+            None if _too_large(rows) else _Entries.of(rows, columns, self._weights, shape)
         )
-        self._cells = tf.cast(tf.bitcast(cells, tf.int32), tf.int64)
 
     @classmethod
     def of(
@@ -102,17 +133,15 @@ class EdgeMatrix:
         return product(self._weights, tf.convert_to_tensor(states))
 
     def _times(self, dense: tf.Tensor) -> tf.Tensor:
-        # Each product names its own conversion, because a gradient that captured one could not be
-        # saved. A traced function merges the repeats.
-        csr = tf.raw_ops.SparseTensorToCSRSparseMatrix(
-            indices=self._cells, values=self._values, dense_shape=self._dense_shape
-        )
-        if self._transposed:
-            # `transpose_a` would save this step, but is slower and sums in no fixed order.
-            csr = tf.raw_ops.SparseMatrixTranspose(input=csr, type=tf.float32)
-        padded = tf.pad(dense, [[0, tf.maximum(1 - tf.shape(dense)[0], 0)], [0, 0]])
-        product = tf.raw_ops.SparseMatrixMatMul(a=csr, b=padded)
-        return tf.ensure_shape(product[: self._shape[self._transposed]], [None, dense.shape[1]])
+        if self._entries is not None:
+            product = self._entries.times(dense, self._transposed)
+            return tf.ensure_shape(product[: self._shape[self._transposed]], [None, dense.shape[1]])
+        ends = (self._columns, self._rows) if self._transposed else (self._rows, self._columns)
+        total = 0.0
+        for start in range(0, self._rows.shape[0], EDGES_PER_PASS):
+            part = (x[start : start + EDGES_PER_PASS] for x in (*ends, self._weights))
+            total += _Entries.of(*part, self._shape).times(dense, self._transposed)
+        return total
 
 
 def propagate(
@@ -169,29 +198,11 @@ def per_edge(function: Callable[..., tf.Tensor], *columns: tf.Tensor) -> tf.Tens
     Under `forward_only`, a graph known to be large goes through in chunks, so that what
     `function` holds per edge is never held for all edges.
     """
-    count = columns[0].shape[0]
-    if not _FORWARD_ONLY.get() or count is None or count <= EDGES_PER_PASS:
+    if not _too_large(columns[0]):
         return function(*columns)
-
-    def chunk(start: tf.Tensor, stop: tf.Tensor) -> list[tf.Tensor]:
-        return [function(*(column[start:stop] for column in columns))]
-
-    return in_passes(chunk, count, EDGES_PER_PASS, [[None]])[0]
-
-
-def in_passes(
-    function: Callable[..., Sequence[tf.Tensor]], count: Any, step: Any, shapes: Sequence[list]
-) -> list[tf.Tensor]:
-    """`function(0, count)`, whose results have these `shapes`, computed `step` rows at a time."""
-    passes = tf.maximum((count + step - 1) // step, 1)
-    parts = [tf.TensorArray(tf.float32, passes, infer_shape=False, element_shape=x) for x in shapes]
-
-    def one_pass(n: tf.Tensor, parts: list) -> tuple[tf.Tensor, list]:
-        results = function(n * step, (n + 1) * step)
-        return n + 1, [part.write(n, x) for part, x in zip(parts, results, strict=True)]
-
-    _, parts = tf.while_loop(lambda n, _: n < passes, one_pass, (0, parts), parallel_iterations=1)
-    return [part.concat() for part in parts]
+    step = -(-EDGES_PER_PASS // 8)  # These hold rows of states, where a product holds numbers.
+    starts = range(0, columns[0].shape[0], step)
+    return tf.concat([function(*(x[n : n + step] for x in columns)) for n in starts], 0)
 
 
 def edge_weights(graph: tfgnn.GraphTensor, edge_set_name: str) -> tf.Tensor:

@@ -169,12 +169,10 @@ class Recommender(TrainedNetwork):
         if not len(merged.edges):
             raise DataError("The new data has no positive row, so it cannot replace the old.")
         metrics = self._record.metrics(self.fingerprint())
-        if self._move_to(self.view.updated(merged)):
-            self._average = None
-            # An optimizer that was built on the replaced tables would not train the new ones.
-            if self.optimizer is not None:
-                fresh = type(self.optimizer).from_config(self.optimizer.get_config())
-                self.compile(fresh, **self._record.compile_options)
+        # An optimizer that was built on replaced tables would not train the new ones.
+        if self._move_to(self.view.updated(merged)) and self.optimizer is not None:
+            fresh = type(self.optimizer).from_config(self.optimizer.get_config())
+            self.compile(fresh, **self._record.compile_options)
         self._record.remember(self.fingerprint(), metrics)
 
     def save(self, path: str | os.PathLike, overwrite: bool = True, options: None = None) -> None:

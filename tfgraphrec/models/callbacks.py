@@ -35,6 +35,11 @@ class MovingAverage:
         for average, weight in zip(self._averages, self._weights, strict=True):
             average.assign_add((weight - average) * rate)
 
+    def release(self) -> None:
+        """Frees the averages now: Keras holds on to its callbacks."""
+        self._averages.clear()
+        self.update = self._update
+
     def swap(self) -> None:
         for average, weight in zip(self._averages, self._weights, strict=True):
             held = weight.read_value()
@@ -72,6 +77,7 @@ class Averaging(keras.callbacks.Callback):
 
     def on_train_end(self, logs: Logs | None = None) -> None:
         self._show(True)
+        self._average.release()
 
     def _show(self, averaged: bool) -> None:
         if self._shown not in (None, averaged):

@@ -100,8 +100,12 @@ class HeldOut:
     @cached_property
     def _relevant(self) -> Rows:
         # Lists leave out seen items, so a repeat of a training pair could never be a hit.
-        unseen = self._view.edge_of(self.rows) < 0
-        return self.rows.take(self._view.data.is_positive(self.rows) & unseen)
+        return self.rows.take(self._view.data.is_positive(self.rows) & self.unseen)
+
+    @cached_property
+    def unseen(self) -> np.ndarray:
+        """A mask of the rows whose pair is not in the graph."""
+        return self._view.edge_of(self.rows) < 0
 
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:

@@ -23,6 +23,7 @@ from tfgraphrec.layers.gcmc import (
 from tfgraphrec.layers.ratings import level_shares
 from tfgraphrec.models.ranking import mean_loss
 from tfgraphrec.models.rating import RATINGS_AS_PUBLISHED, RatingModel, RatingSettings
+from tfgraphrec.models.schedule import MOST_WHOLE_ROWS
 from tfgraphrec.models.settings import Count, Share
 from tfgraphrec.serving.network import Traits
 
@@ -72,7 +73,7 @@ class GCMC(RatingModel):
     @classmethod
     def default_settings(cls, data: Data) -> dict[str, Any]:
         return super().default_settings(data) | {
-            "hidden_width": 16,
+            "hidden_width": 16 if len(data) <= MOST_WHOLE_ROWS else 8,
             # A fixed prior on the embeddings weighs less as the rows grow.
             "l2": min(15 / len(data), 3e-4),
         }

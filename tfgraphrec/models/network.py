@@ -20,6 +20,7 @@ from tfgraphrec.layers.basics import AttributeSum, NodeTable, seeds
 from tfgraphrec.layers.propagation import pair_dots
 from tfgraphrec.models.evaluation import as_targets
 from tfgraphrec.models.saving import named_weights
+from tfgraphrec.models.schedule import check_memory
 from tfgraphrec.models.settings import Settings, checked
 from tfgraphrec.serving import fallback
 from tfgraphrec.serving.caller import Caller
@@ -36,6 +37,7 @@ class Derived:
     caller: Caller | None = None
     caller_fingerprint: bytes = b""
     explainer: Any = None
+    biases: fallback.Fallback | None = None
 
 
 class GraphNetwork(tfrs.Model):
@@ -139,10 +141,13 @@ class GraphNetwork(tfrs.Model):
 
     def fallback(self) -> fallback.Fallback:
         """The answers for ids that the model knows nothing of."""
-        data, predicts = self.data, self.traits.predicts
+        data, predicts, derived = self.data, self.traits.predicts, self._derived
         if predicts == "affinity" or data.feedback == "implicit":
             return fallback.popularity(self.view)
-        return fallback.biases(self.view, as_targets(data, data.rows, predicts), self.bounds)
+        if derived.biases is None:
+            rows = as_targets(data, data.rows, predicts)
+            derived.biases = fallback.biases(self.view, rows, self.bounds)
+        return derived.biases
 
     @property
     def data(self) -> Data:
@@ -172,7 +177,10 @@ class GraphNetwork(tfrs.Model):
         return self._weight_names.weights
 
     def node_table(self, side: Side, width: int, seed: int, **options: Any) -> NodeTable:
-        return NodeTable(side, len(self.data.ids(side)), width, seed=seed, **options)
+        size = len(self.data.ids(side))
+        # Making a table holds it twice.
+        check_memory(8 * size * width, f"A table of {size:,} by {width:,}", "Use narrower widths.")
+        return NodeTable(side, size, width, seed=seed, **options)
 
     def attribute_sum(self, side: Side, width: int, seed: int, **options: Any) -> AttributeSum:
         size = self.view.vocabularies[side].size

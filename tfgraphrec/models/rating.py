@@ -14,7 +14,7 @@ from tfgraphrec.data import Data
 from tfgraphrec.data.graph import ATTRIBUTE, FOLLOWS, HAS, ITEM, RATED, SIDES, States
 from tfgraphrec.data.sampling import Batch
 from tfgraphrec.errors import DataError
-from tfgraphrec.layers.factors import Belief, UncertainTable, product_variances
+from tfgraphrec.layers.factors import UncertainTable, product_variances
 from tfgraphrec.layers.propagation import degrees, pair_dots
 from tfgraphrec.layers.ratings import BiasPrior, RatingProfile, ResidualTaste
 from tfgraphrec.layers.spectrum import NodePrior
@@ -164,7 +164,7 @@ class RatingModel(RankingModel):
         raise NotImplementedError
 
     def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
-        users, items = sides = self._summaries(graph) if self.profile else ({}, {})
+        users, items = sides = self._summaries(graph, training) if self.profile else ({}, {})
         profiles = [states.pop("profile") for states in sides if states]
         rated = graph.edge_sets[RATED]
         if self.time_context is not None and "time" in rated.features:
@@ -193,7 +193,7 @@ class RatingModel(RankingModel):
         return tf.clip_by_value(self._timeless(users, items, user, item) + shift, *self.bounds)
 
     def ranking_loss(self, graph: tfgnn.GraphTensor, batch: Batch, training: bool) -> tf.Tensor:
-        users, items = self.encode_nodes(graph, training)
+        users, items = self.encode_nodes(graph, training=True)
         loss, ratings = self.network_loss(users, items, batch, training)
         self.training_rmse.update_state(batch["value"], ratings)
         if self.profile is not None:
@@ -214,7 +214,7 @@ class RatingModel(RankingModel):
         width = self.settings.factor_width
         return [1, self.settings.taste_width, width + 1 if width else 0]
 
-    def _summaries(self, graph: tfgnn.GraphTensor) -> tuple[States, States]:
+    def _summaries(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
         """What `first_guess` and the factors read, and each side's "profile"."""
         assert self.profile is not None
         counts = [degrees(graph, RATED, tag) for tag in (tfgnn.SOURCE, tfgnn.TARGET)]
@@ -244,8 +244,9 @@ class RatingModel(RankingModel):
         taste = leaning + self.taste(graph, residuals, factors)
         users["guess"] = tf.concat([users.pop("bias") / self.unit, taste], 1)
         for states, table, prior in zip(sides, self.uncertain or (), priors, strict=False):
-            states["own"], states["variance"] = table(graph)
-            states["factors"] = states["own"] + prior[2]
+            belief = table(graph)
+            states |= {"factors": belief.mean + prior[2], "trained": belief.mean[:, 0] != 0}
+            states |= {"belief": belief} if training else {}
         return users, items
 
     def _factorised(
@@ -263,9 +264,7 @@ class RatingModel(RankingModel):
         if self.uncertain is None:
             return ratings
         # The factors know only the ids that they were trained on; the graph knows newcomers too.
-        trained = [
-            tf.gather(x["own"][:, 0] != 0, rows) for x, rows in ((users, user), (items, item))
-        ]
+        trained = [tf.gather(x["trained"], rows) for x, rows in ((users, user), (items, item))]
         second = self._factorised(users["factors"], items["factors"], user, item)
         return tf.where(trained[0] & trained[1], (ratings + second) / 2, ratings)
 
@@ -277,11 +276,11 @@ class RatingModel(RankingModel):
         pair = batch["user"], batch["item"]
         errors = batch["value"] - self._factorised(users["factors"], items["factors"], *pair)
         spread = product_variances(
-            *(Belief(x["factors"], x["variance"]) for x in (users, items)), *pair
+            *(x["belief"]._replace(mean=x["factors"]) for x in (users, items)), *pair
         )
         divergence = tf.add_n(
             [
-                table.divergence(graph, Belief(x["own"], x["variance"]))
+                table.divergence(graph, x["belief"])
                 for table, x in zip(self.uncertain, (users, items), strict=True)
             ]
         )

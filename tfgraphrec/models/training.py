@@ -27,6 +27,7 @@ from tfgraphrec.data.sampling import (
     training_batches,
 )
 from tfgraphrec.errors import DataError
+from tfgraphrec.layers.propagation import forward_only
 from tfgraphrec.models import inputs
 from tfgraphrec.models.callbacks import Averaging, Monitor, MovingAverage, Progress, Validation
 from tfgraphrec.models.evaluation import HeldOut, as_targets, row_losses, row_uniforms
@@ -56,7 +57,6 @@ class TrainedNetwork(GraphNetwork):
     def __init__(self, data: Data, **settings: Any) -> None:
         super().__init__(data, **settings)
         self._means = {name: keras.metrics.Mean(name) for name in ("loss", *self.loss_names)}
-        self._average: MovingAverage | None = None
         self._epochs_run = 0
         self._record = Record()
 
@@ -189,11 +189,10 @@ class TrainedNetwork(GraphNetwork):
             self._prepare(rows)
             batches, steps = self._batches(rows, schedule), schedule.steps
             del rows
-            if self._average is not None:
+            if settings.averaging:
+                average = MovingAverage(list(self.parameters.values()), settings.averaging)
                 watched = held is not None or bool(callbacks)
-                ours.append(
-                    Averaging(self._average, watched, steps // PASSES if schedule.parts else 1)
-                )
+                ours.append(Averaging(average, watched, steps // PASSES if schedule.parts else 1))
             if held is not None:
                 held_out = HeldOut(self.view, held, self.traits.predicts)
                 ours.append(
@@ -256,7 +255,7 @@ class TrainedNetwork(GraphNetwork):
             )
             logs = {name: float(value) for name, value in extra.items()} | logs
         logs |= held_out.list_metrics(self.caller(), request)
-        if (self.view.edge_of(rows) < 0).mean() > 0.5:
+        if held_out.unseen.mean() > 0.5:
             self._record.remember(self.fingerprint(), {"held_out_rows": len(rows), **logs})
         return logs
 
@@ -363,13 +362,12 @@ class TrainedNetwork(GraphNetwork):
             reached = self.view.reached(rows)
             for table in self._tables():
                 table.clear(~reached[table.node_set_name])
-        self.prepare_weights()
+        with forward_only():
+            self.prepare_weights()
         if self.optimizer is None:
             self.compile()
         with self.distribute_strategy.scope():
             self.build_optimizers()
-        if self.settings.averaging and self._average is None:
-            self._average = MovingAverage(list(self.parameters.values()), self.settings.averaging)
 
     def _batches(self, rows: Rows, schedule: Schedule) -> Any:
         data, view = self.data, self.view

@@ -7,7 +7,9 @@ import tensorflow as tf
 
 from tfgraphrec.data import Rows
 from tfgraphrec.data.graph import ITEM, USER, Interactions, encoder_graph
+from tfgraphrec.data.rows import order_by
 from tfgraphrec.data.view import View
+from tfgraphrec.layers.propagation import forward_only
 from tfgraphrec.layers.ratings import RidgeBiases
 
 
@@ -34,9 +36,11 @@ def biases(
     view: View, rows: Rows, bounds: tuple[float, float], penalties: tuple[float, float] = (8, 4)
 ) -> Fallback:
     """Scores pairs by the ridge biases of the values of `rows`, and lists by popularity."""
-    rows = rows.take(np.argsort(rows.user, kind="stable"))
+    order = order_by(rows.user)
+    user, item, value = (tf.constant(x[order]) for x in (rows.user, rows.item, rows.value))
     mean, ones = float(rows.value.mean(dtype=np.float64)), tf.ones([len(rows)])
-    interactions = Interactions(rows.user, rows.item, tf.constant(rows.value), ones, ones)
+    interactions = Interactions(user, item, value, ones, ones)
     graph = encoder_graph(view.nodes[USER], view.nodes[ITEM], interactions)
-    user, item = (bias.numpy()[:, 0] for bias in RidgeBiases(mean=mean, penalties=penalties)(graph))
+    with forward_only():
+        user, item = (x.numpy()[:, 0] for x in RidgeBiases(mean=mean, penalties=penalties)(graph))
     return Fallback(mean, bounds, user, item, popularity(view).item_order)

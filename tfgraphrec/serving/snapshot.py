@@ -1,6 +1,7 @@
 """Everything that answering a request reads, computed once and kept in variables."""
 
 import enum
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import tensorflow_gnn as tfgnn
 from tfgraphrec.data.graph import FOLLOWS, ITEM, RATED, USER, Ragged, States
 from tfgraphrec.data.view import View
 from tfgraphrec.data.vocabulary import split_values, string_table
+from tfgraphrec.layers import propagation
 from tfgraphrec.layers.propagation import degrees
 from tfgraphrec.serving.network import Network, traced
 
@@ -49,7 +51,11 @@ class Snapshot:
         view = network.view
         self.fallback = network.fallback()
         self.tags, tagged = _index_tags(view)
-        self._encode = traced(lambda: network.encode(view.graph))
+        self._encode = functools.partial(network.encode, view.graph)
+        # A traced function starts all that it can at once. Untraced, a large graph goes through
+        # layer by layer.
+        if len(view.data.edges) <= propagation.EDGES_PER_PASS:
+            self._encode = traced(lambda: network.encode(view.graph))
         sources = _sources(network)
         user_facts = {
             "seen": view.seen(),
@@ -76,7 +82,8 @@ class Snapshot:
         return tf.nest.map_structure(tf.convert_to_tensor, self._variables)
 
     def _states(self) -> tuple[States, States]:
-        states = self._encode()
+        with propagation.forward_only():
+            states = self._encode()
         for values in tf.nest.flatten(states):
             if values.dtype.is_floating and not np.isfinite(tf.reduce_sum(values)):
                 raise FloatingPointError(

@@ -1,0 +1,102 @@
+"""Sampled steps: what a sample holds, what a step touches, and what is refused."""
+
+import numpy as np
+import psutil
+import pytest
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+import tf_keras
+
+import tfgraphrec as gr
+from tests.cases import shop
+from tfgraphrec.data.graph import FOLLOWS, INDEX, ITEM, RARITY, RATED, SIDES, USER, WEIGHT
+from tfgraphrec.layers.propagation import degrees, propagate, scaled_up
+from tfgraphrec.models import training
+from tfgraphrec.models.optimizers import LazyAdam
+
+
+def epochs_of(model, count):
+    rows = model._training_rows(model.data.rows)
+    schedule = model._schedule(rows, None, sampled=True)
+    return list(model._batches(rows, schedule).take(count * schedule.steps))
+
+
+@pytest.fixture(scope="module")
+def social():
+    model = gr.GraphRec(shop().data())
+    return model, epochs_of(model, 1)
+
+
+def test_an_epoch_predicts_each_row_once_from_a_graph_that_hides_it(social):
+    model, batches = social
+    found, links = [], set(map(tuple, model.data.links))
+    for batch in batches:
+        graph = model.training_graph(batch, training=False)
+        users, items = (graph.node_sets[side][INDEX].numpy() for side in SIDES)
+        rated, follows = graph.edge_sets[RATED], graph.edge_sets[FOLLOWS].adjacency
+        targets = list(zip(users[batch["user"]], items[batch["item"]], strict=True))
+        hidden = (x[rated[WEIGHT] == 0] for x in (rated.adjacency.source, rated.adjacency.target))
+        assert sorted(targets) == sorted(zip(users[next(hidden)], items[next(hidden)], strict=True))
+        assert set() < set(zip(users[follows.source], users[follows.target], strict=True)) <= links
+        found += targets
+    assert sorted(found) == sorted(zip(model.data.rows.user, model.data.rows.item, strict=True))
+
+
+def test_a_sample_has_its_nodes_whole_degrees(social):
+    model, batches = social
+    for side, tag in ((USER, tfgnn.SOURCE), (ITEM, tfgnn.TARGET)):
+        graph, whole = batches[0]["graph"], degrees(model.view.graph, RATED, tag)
+        expected = tf.gather(whole, graph.node_sets[side][INDEX])
+        np.testing.assert_allclose(degrees(graph, RATED, tag), expected)
+
+
+def test_sums_over_a_sample_estimate_those_over_the_graph():
+    model = gr.LightGCN(shop().data())
+    states = np.random.default_rng(0).random((len(model.data.user_ids), 1), np.float32)
+    exact = propagate(model.view.graph, RATED, tfgnn.TARGET, states).numpy()[:, 0]
+    total, visits, sizes = np.zeros_like(exact), np.zeros_like(exact), []
+    for graph in (batch["graph"] for batch in epochs_of(model, 2)):
+        users, items = (graph.node_sets[side][INDEX].numpy() for side in SIDES)
+        sums = propagate(graph, RATED, tfgnn.TARGET, states[users])
+        total[items] += scaled_up(graph, RATED, tfgnn.TARGET, sums).numpy()[:, 0]
+        visits[items] += 1
+        sizes.append([np.sum(graph.node_sets[side][RARITY]) for side in SIDES])
+    assert np.median(np.abs(total / visits / exact - 1)) < 0.03
+    np.testing.assert_allclose(np.mean(sizes, 0), [len(states), len(exact)], rtol=0.05)
+
+
+def test_a_sampled_step_moves_only_its_own_rows(monkeypatch):
+    monkeypatch.setattr(training, "MOST_WHOLE_ROWS", 100)  # So that fit chooses to sample.
+    model, tables = gr.LightGCN(shop().data(), width=8, depth=1), []
+
+    def note(batch, logs):
+        tables.append(model.tables[USER].table.numpy())
+
+    model.fit(epochs=1, callbacks=[tf_keras.callbacks.LambdaCallback(on_batch_end=note)], verbose=0)
+    moved = np.diff(tables, axis=0).any(2).mean(1)
+    assert 0.05 < moved.min() < moved.max() < 0.15
+
+
+def test_lazy_adam_is_adam_on_the_rows_that_it_is_given():
+    weights = [tf.Variable(np.ones((3, 2), np.float32)) for _ in range(2)]
+    lazy, plain = LazyAdam(0.1), tf_keras.optimizers.legacy.Adam(0.1)
+    for values in np.random.default_rng(0).normal(size=(3, 3, 2)).astype(np.float32):
+        gradient = tf.IndexedSlices(values, tf.constant([2, 0, 2]), [3, 2])
+        lazy.apply_gradients([(gradient, weights[0])])
+        plain.apply_gradients([(tf.convert_to_tensor(gradient), weights[1])])
+    np.testing.assert_allclose(*(x.numpy() for x in weights), atol=1e-5)
+
+
+def test_a_job_too_large_for_memory_is_refused_with_an_estimate_and_a_remedy(monkeypatch):
+    model = gr.LightGCN(shop().data())
+    before, memory = model.fingerprint(), psutil.virtual_memory()
+    for free, sampled, remedy in [
+        (model.memory_needed(sampled=True), None, "sampled=True"),
+        (10_000, True, "narrower widths"),
+    ]:
+        monkeypatch.setattr(psutil, "virtual_memory", lambda x=free: memory._replace(available=x))
+        with pytest.raises(gr.DataError, match=f"needs about .* GB.*{remedy}"):
+            model.fit(sampled=sampled)
+    assert model.fingerprint() == before
+    with pytest.raises(gr.DataError, match="needs about"):
+        gr.LightGCN(shop().data())
