@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import multiprocessing
 import os
 import resource
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +54,24 @@ def fit(model: Any, **options: Any) -> Row:
         "epochs": len(getattr(history, "epoch", [])),
         "seconds": round(time.perf_counter() - start),
         "cpu_seconds": round(time.process_time() - cpu),
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+        "peak_mb": peak_mb(),
     }
+
+
+def peak_mb() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
+def apart(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Runs `work` in a new process, so that its peak memory and its first calls are its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def seconds(work: Callable[..., object], *arguments: Any, **named: Any) -> float:
+    start = time.perf_counter()
+    work(*arguments, **named)
+    return time.perf_counter() - start
 
 
 def pick(logs: Mapping[str, float], *names: str) -> Row:
@@ -75,22 +93,18 @@ def show(label: str, *runs: Row) -> None:
 
 
 def median_seconds(work: Callable[..., object], *arguments: Any, **named: Any) -> float:
-    """After one call to warm up, the median of the calls that fit in half a second, at least 3."""
+    """After one call to warm up, the median of the calls that fit in 0.2 s, at least 3."""
     work(*arguments, **named)
     times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.5:
-        start = time.perf_counter()
-        work(*arguments, **named)
-        times.append(time.perf_counter() - start)
+    while len(times) < 3 or sum(times) < 0.2:
+        times.append(seconds(work, *arguments, **named))
     return float(np.median(times))
 
 
 def seconds_per_epoch(model: Any, epochs: int) -> float:
     """The mean time of an epoch through `model.fit`, once its step has been traced."""
     model.fit(epochs=1, verbose=0)
-    start = time.perf_counter()
-    model.fit(epochs=epochs, verbose=0)
-    return (time.perf_counter() - start) / epochs
+    return seconds(model.fit, epochs=epochs, verbose=0) / epochs
 
 
 def peer(task: str, settings: Row | None = None, **parts: gr.Data) -> Row:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+MODELS = ["LightGCN", "GCMC", "GraphRec", "GMCF", "TransGRec"]
 GROUPS = 50
 
 

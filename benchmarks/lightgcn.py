@@ -1,11 +1,11 @@
-"""LightGCN beside tuned ALS and PyG, and lists for visitors from their history."""
+"""LightGCN beside tuned ALS, and lists for visitors from their history."""
 
 import argparse
 
 import numpy as np
 
 import tfgraphrec as gr
-from benchmarks.common import chosen, fit, main, peer, pick, seconds_per_epoch, show
+from benchmarks.common import chosen, fit, main, peer, pick, show
 
 AT_20 = ("recall@20", "ndcg@20")
 
@@ -35,13 +35,6 @@ def als(options: argparse.Namespace) -> None:
         table = gr.metrics.list_metrics(result["lists"], test.rows.user, test.rows.item, 20)
         label = "ALS {} (alpha {}, regularization {})".format(name, *result["setting"])
         show(label, pick(table.mean().add_suffix("@20"), *AT_20))
-
-
-def speed(options: argparse.Namespace) -> None:
-    train, _ = splits("gowalla")
-    ours = seconds_per_epoch(gr.LightGCN(train), 3)
-    theirs = peer("pyg_lightgcn", train=train)["seconds_per_epoch"]
-    show("seconds per epoch", {"ours": ours, "PyG": theirs, "ratio": theirs / ours})
 
 
 def visitors(options: argparse.Namespace) -> None:
@@ -74,4 +67,4 @@ def visitors(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {"accuracy": accuracy, "als": als, "speed": speed, "visitors": visitors})
+    main(__doc__, {"accuracy": accuracy, "als": als, "visitors": visitors})

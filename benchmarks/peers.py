@@ -6,6 +6,7 @@ FOLDER holds split.npz, and gets result.json. Each task imports only its own lib
 import itertools
 import json
 import os
+import resource
 import sys
 import time
 from collections.abc import Callable
@@ -33,29 +34,39 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def cornac_gcmc(split: Split) -> Result:
-    """The paper's sizes. Two run lengths are timed, so that set-up drops out."""
+    """The paper's sizes. Two run lengths are timed, so that set-up drops out.
+
+    With a validation part, it is timed until it stops by itself.
+    """
     import cornac
 
-    columns = (split[f"train_{name}"].tolist() for name in ("user", "item", "value"))
-    rows = list(zip(*columns, strict=True))
-    train = cornac.data.Dataset.from_uir(rows)
+    def rows(part: str) -> list[tuple]:
+        columns = (split[f"{part}_{name}"].tolist() for name in ("user", "item", "value"))
+        return list(zip(*columns, strict=True))
+
+    train = cornac.data.Dataset.from_uir(rows("train"))
+    maps = {"global_uid_map": train.uid_map, "global_iid_map": train.iid_map}
+    settings = {
+        "gcn_agg_accum": str(split.get("accumulation", "stack")),
+        "seed": 0,
+        "verbose": False,
+    }
+    if "valid_user" in split:
+        valid = cornac.data.Dataset.build(rows("valid"), exclude_unknowns=True, **maps)
+        return {"seconds": seconds(lambda: cornac.models.GCMC(**settings).fit(train, valid))}
     # Its fit fails without validation data, so it gets some that it reads once per run.
-    valid = cornac.data.Dataset.build(
-        rows[:100], global_uid_map=train.uid_map, global_iid_map=train.iid_map
-    )
+    valid, most = cornac.data.Dataset.build(rows("train")[:100], **maps), int(split["epochs"])
 
     def run(epochs: int) -> float:
-        model = cornac.models.GCMC(
-            max_iter=epochs + 1, train_valid_interval=epochs, seed=0, verbose=False
-        )
+        model = cornac.models.GCMC(max_iter=epochs + 1, train_valid_interval=epochs, **settings)
         return seconds(lambda: model.fit(train, valid))
 
-    run(2)
-    return {"seconds_per_epoch": (run(110) - run(10)) / 100}
+    run(1)
+    return {"seconds": (run(most + 2) - run(2)) / most}
 
 
 def pyg_lightgcn(split: Split) -> Result:
-    """64 wide, 3 layers, BPR, batch 8,192, on a prenormalised CSR matrix; from 12 steps."""
+    """64 wide, 3 layers, BPR, batch 8,192, on a prenormalised CSR matrix: one of 12 steps."""
     import torch
     from torch_geometric.nn.models import LightGCN
 
@@ -81,7 +92,19 @@ def pyg_lightgcn(split: Split) -> Result:
             optimizer.step()
 
     steps(2)
-    return {"seconds_per_epoch": seconds(lambda: steps(12)) / 12 * pairs.shape[1] / 8192}
+    return {"seconds": seconds(lambda: steps(12)) / 12}
+
+
+def implicit_lists(split: Split) -> Result:
+    """The time of the top 20 of every user, from 64 factors, without their seen items."""
+    from implicit.als import AlternatingLeastSquares
+
+    picks = matrix(split, "train")
+    model = AlternatingLeastSquares(64, regularization=50, alpha=50, iterations=3, random_state=0)
+    model.fit(picks, show_progress=False)
+    users = np.arange(picks.shape[0])
+    times = [seconds(lambda: model.recommend(users, picks, N=20)) for _ in range(3)]
+    return {"seconds": float(np.median(times))}
 
 
 def implicit_als(split: Split) -> Result:
@@ -165,6 +188,10 @@ def myfm_ratings(split: Split) -> Result:
 
 if __name__ == "__main__":
     task, folder = sys.argv[1], Path(sys.argv[2])
-    tasks = {f.__name__: f for f in (cornac_gcmc, pyg_lightgcn, implicit_als, myfm_ratings)}
+    tasks = {
+        f.__name__: f
+        for f in (cornac_gcmc, pyg_lightgcn, implicit_als, implicit_lists, myfm_ratings)
+    }
     result = tasks[task](dict(np.load(folder / "split.npz")))
+    result["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     (folder / "result.json").write_text(json.dumps(result))

@@ -89,7 +89,12 @@ RECORDS = {
     ),
     "gmcf-ml-1m": Task(partial(clicks, "gmcf-ml-1m"), "GMCF", "auc", "0.9127", paper=GMCF_CUT),
     "gmcf-book-crossing": Task(
-        partial(clicks, "gmcf-book-crossing"), "GMCF", "auc", "0.8228", paper=GMCF_CUT, large=True
+        partial(clicks, "gmcf-book-crossing"),
+        "GMCF",
+        "auc",
+        "0.8228",
+        paper={"max_epochs": 1},
+        large=True,
     ),
     "citeulike-t": Task(
         partial(dealt, "citeulike-t", 0.8, "item"),

@@ -1,8 +1,6 @@
 """Sampled training: its cost on large generated data, and its accuracy beside whole-graph steps."""
 
 import argparse
-import multiprocessing
-import resource
 import tempfile
 import time
 from typing import Any
@@ -15,10 +13,9 @@ import tfgraphrec as gr  # isort: skip
 import tensorflow as tf
 import tf_keras as keras
 
-from benchmarks.common import Row, chosen, fit, main, median_seconds, pick, show
-from benchmarks.generated import generated, tables_for
+from benchmarks.common import Row, apart, chosen, fit, main, median_seconds, peak_mb, pick, show
+from benchmarks.generated import MODELS, generated, tables_for
 
-MODELS = ["LightGCN", "GCMC", "GraphRec", "GMCF", "TransGRec"]
 SIZES = {"2M": 2_000_000, "20M": 20_000_000}
 
 
@@ -51,19 +48,15 @@ def journey(name: str, size: str, most_steps: int | None) -> None:
     steps, step = clock.params["steps"], float(np.mean(np.diff(clock.ends)))
     figures: Row = dict(zip(("build s", "fit s", "export s"), np.diff(marks), strict=True))
     figures |= {"steps run": len(clock.ends), "of": steps, "step s": step, "epoch s": steps * step}
-    figures["peak GB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    figures["peak GB"] = peak_mb() / 1024
     figures["estimated GB"] = model.memory_needed(sampled=True) / 2**30
     show(f"{name} {size} ({len(data):,} rows)", figures)
 
 
 def cost(options: argparse.Namespace) -> None:
-    """Each run has its own process, so that the peak memory is its own."""
     for size in chosen(options, list(SIZES)):
         for name in chosen(options, MODELS):
-            arguments = name, size, options.steps
-            process = multiprocessing.get_context("spawn").Process(target=journey, args=arguments)
-            process.start()
-            process.join()
+            apart(journey, name, size, options.steps)
 
 
 def accuracy(options: argparse.Namespace) -> None:

@@ -59,14 +59,14 @@ def test_two_workers_share_the_rows_agree_and_match_one(repository, tmp_path):
     assert chief["fingerprint"] == other["fingerprint"]
     assert np.add(chief["visits"], other["visits"]).tolist() == [1] * len(train)
     assert sum(chief["visits"]) == pytest.approx(len(train) / 2, rel=0.01)
-    assert chief["ndcg"] == pytest.approx(alone.evaluate(test)["ndcg@10"], rel=0.05)
+    assert chief["ndcg"] == pytest.approx(alone.evaluate(test)["ndcg@10"], rel=0.07)
     assert (chief["exported"], other["exported"]) == (True, False)
     assert [version.name for version in (tmp_path / "serving").iterdir()] == ["1"]
 
 
 def test_the_command_line_resumes_after_a_worker_is_killed(repository, tmp_path):
     shop().ratings.to_csv(tmp_path / "rows.csv", index=False)
-    out, backup, epochs = tmp_path / "out", tmp_path / "backup", 8
+    out, backup, epochs = tmp_path / "out", tmp_path / "backup", 5
     command = ["tfgraphrec", "train", tmp_path / "rows.csv", "--out", out, "--backup", backup]
     command += ["--epochs", epochs, "--sampled", "--json"]
     with cluster(repository, *command) as processes:

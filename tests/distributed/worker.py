@@ -11,7 +11,7 @@ import tf_keras
 
 from tests.cases import shop
 
-EPOCHS = 6
+EPOCHS = 12
 
 
 def parts():

@@ -71,6 +71,19 @@ def test_lists_are_ordered_unseen_and_start_alike_for_any_k(case):
     assert case.model.recommend([]).empty
 
 
+def test_no_call_traces_again_for_another_size_or_k(case, monkeypatch):
+    def ask(count):
+        rows, users = case.test.interactions.head(count), some_users(case, count)
+        case.model.recommend(users, count, exclude=rows["item"])
+        case.model.similar_items(rows["item"], count)
+        case.model.predict(rows, batch_size=count)
+
+    ask(2)
+    monkeypatch.setattr(tf.Graph, "__init__", lambda _: pytest.fail("A function was traced."))
+    ask(1)
+    ask(37)
+
+
 def test_filters(case):
     model, user, items = case.model, some_users(case)[0], shop().items
     seen = set(items_of(case.train.interactions, user))

@@ -205,6 +205,12 @@ def per_edge(function: Callable[..., tf.Tensor], *columns: tf.Tensor) -> tf.Tens
     return tf.concat([function(*(x[n : n + step] for x in columns)) for n in starts], 0)
 
 
+def add_at(matrix: tf.Tensor, cells: tf.Tensor, values: tf.Tensor | float) -> tf.Tensor:
+    """`tf.tensor_scatter_nd_add`, but in place where nothing else reads `matrix`."""
+    updates = tf.broadcast_to(values, tf.shape(cells)[:1])
+    return tf.raw_ops.ScatterNdNonAliasingAdd(input=matrix, indices=cells, updates=updates)
+
+
 def edge_weights(graph: tfgnn.GraphTensor, edge_set_name: str) -> tf.Tensor:
     """The edge set's feature "weight", in which 0 hides an edge, or else ones."""
     edges = graph.edge_sets[edge_set_name]

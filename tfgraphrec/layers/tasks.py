@@ -11,7 +11,7 @@ import tensorflow as tf
 import tensorflow_recommenders as tfrs
 
 from tfgraphrec.data.sampling import SharedNegatives
-from tfgraphrec.layers.propagation import pair_dots
+from tfgraphrec.layers.propagation import add_at, pair_dots
 
 
 def weighted_mean(losses: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -76,8 +76,7 @@ def _log_partition(queries: tf.Tensor, keys: tf.Tensor, negatives: SharedNegativ
     def log_partition(queries: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         logits = tf.matmul(queries, keys, transpose_b=True)
         logits = tf.nn.bias_add(logits, -tf.math.log(negatives.probability))
-        masked = tf.fill(tf.shape(negatives.known)[:1], -1e9)
-        logits = tf.tensor_scatter_nd_update(logits, negatives.known, masked)
+        logits = add_at(logits, negatives.known, -1e9)
         peak = tf.reduce_max(logits, 1, keepdims=True)
         terms = tf.exp(logits - peak)
         total = tf.reduce_sum(terms, 1, keepdims=True)

@@ -9,7 +9,7 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data.graph import INDEX, Ragged, States
-from tfgraphrec.layers.propagation import edge_weights, inverse_degrees
+from tfgraphrec.layers.propagation import add_at, edge_weights, inverse_degrees
 
 
 def ballots(graph: tfgnn.GraphTensor, edge_set_name: str, scale: float) -> Ragged:
@@ -33,7 +33,7 @@ def pair_votes(ballot: Ragged, items: States, user: tf.Tensor, item: tf.Tensor) 
 
 def with_votes(scores: tf.Tensor, ballot: Ragged, items: States) -> tf.Tensor:
     """`scores` [users, items] plus the votes."""
-    return tf.tensor_scatter_nd_add(scores, *_cast(ballot, items))
+    return add_at(scores, *_cast(ballot, items))
 
 
 def _cast(ballot: Ragged, items: States) -> tuple[tf.Tensor, tf.Tensor]:

@@ -25,6 +25,7 @@ class MovingAverage:
         self.update = traced(self._update)
 
     def restart(self) -> None:
+        self.update()  # The first call is slow, and Keras would warn of a slow callback.
         self._step.assign(0.0)
         for average, weight in zip(self._averages, self._weights, strict=True):
             average.assign(weight)

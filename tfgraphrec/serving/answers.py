@@ -21,6 +21,7 @@ from tfgraphrec.data.graph import (
     take,
 )
 from tfgraphrec.data.vocabulary import lookup
+from tfgraphrec.layers.propagation import add_at
 from tfgraphrec.serving.network import Network
 from tfgraphrec.serving.snapshot import Snapshot, Source, Tables
 from tfgraphrec.serving.top_k import top_k
@@ -230,8 +231,7 @@ class Answers:
             by_count = self._traits.predicts == "affinity"
             source = tf.fill(tf.shape(source), Source.POPULAR if by_count else Source.PRIOR)
             scores = tf.tile(common[None], [tf.size(source), 1])
-        scores = tf.tensor_scatter_nd_update(scores, cells, tf.fill(tf.shape(cells)[:1], _OUT))
-        scores = self._filter(tables, scores, options)
+        scores = self._filter(tables, add_at(scores, cells, _OUT), options)
         if not self._traits.personal or self._traits.predicts == "affinity":
             scores, items = top_k(scores, options.k)
             return _padded(items, scores, source)

@@ -13,8 +13,8 @@ from tfgraphrec.serving.answers import SHORT_LIST, Answers, Lists, Options
 from tfgraphrec.serving.network import Network, traced
 
 PAIRS_PER_CALL = 8192
-# 64 MB of scores.
-_CELLS_PER_CALL = 2**24
+# 128 MB of scores. With fewer rows, a product spends its time rearranging the items.
+_CELLS_PER_CALL = 2**25
 _POSITIONS = tf.TensorSpec([None], tf.int32)
 _OPTIONS = Options(
     k=tf.TensorSpec([], tf.int32),
