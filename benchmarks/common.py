@@ -4,7 +4,6 @@ import argparse
 import json
 import multiprocessing
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 import tfgraphrec as gr
+from benchmarks.peers import peak_mb
 from tfgraphrec.data.graph import SIDES
 from tfgraphrec.data.vocabulary import Vocabulary
 
@@ -56,10 +56,6 @@ def fit(model: Any, **options: Any) -> Row:
         "cpu_seconds": round(time.process_time() - cpu),
         "peak_mb": peak_mb(),
     }
-
-
-def peak_mb() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
 def apart(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -125,5 +121,7 @@ def peer(task: str, settings: Row | None = None, **parts: gr.Data) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "split.npz"), **arrays)
         command = [python, str(Path(__file__).with_name("peers.py")), task, folder]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
         return json.loads(Path(folder, "result.json").read_text())

@@ -6,7 +6,7 @@ FOLDER holds split.npz, and gets result.json. Each task imports only its own lib
 import itertools
 import json
 import os
-import resource
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -25,6 +25,11 @@ Result = dict[str, Any]
 def matrix(split: Split, part: str) -> sp.csr_matrix:
     user, item = split[f"{part}_user"], split[f"{part}_item"]
     return sp.csr_matrix((np.ones(len(user), np.float32), (user, item)), tuple(split["shape"]))
+
+
+def peak_mb() -> int:
+    """Of this process, on Linux. `getrusage` would start from the peak of its parent."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) // 1024
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -96,11 +101,12 @@ def pyg_lightgcn(split: Split) -> Result:
 
 
 def implicit_lists(split: Split) -> Result:
-    """The time of the top 20 of every user, from 64 factors, without their seen items."""
+    """The time of the top 20 of every user, without their seen items."""
     from implicit.als import AlternatingLeastSquares
 
     picks = matrix(split, "train")
-    model = AlternatingLeastSquares(64, regularization=50, alpha=50, iterations=3, random_state=0)
+    width = int(split["width"])
+    model = AlternatingLeastSquares(width, 50, alpha=50, iterations=3, random_state=0)
     model.fit(picks, show_progress=False)
     users = np.arange(picks.shape[0])
     times = [seconds(lambda: model.recommend(users, picks, N=20)) for _ in range(3)]
@@ -172,7 +178,7 @@ def myfm_ratings(split: Split) -> Result:
             total, kept = total + sample.predict_score(*test), kept + 1
         return False, None
 
-    start = time.perf_counter()
+    start = time.process_time()  # It has one thread.
     myfm.MyFMRegressor(rank=10, random_seed=int(split.get("seed", 0))).fit(
         train_days,
         ratings.astype(float) / scale,
@@ -183,7 +189,7 @@ def myfm_ratings(split: Split) -> Result:
         callback=average,
     )
     predictions = np.clip(scale * total / kept, ratings.min(), ratings.max())
-    return {"predictions": predictions.tolist(), "seconds": time.perf_counter() - start}
+    return {"predictions": predictions.tolist(), "seconds": time.process_time() - start}
 
 
 if __name__ == "__main__":
@@ -193,5 +199,5 @@ if __name__ == "__main__":
         for f in (cornac_gcmc, pyg_lightgcn, implicit_als, implicit_lists, myfm_ratings)
     }
     result = tasks[task](dict(np.load(folder / "split.npz")))
-    result["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    result["peak_mb"] = peak_mb()
     (folder / "result.json").write_text(json.dumps(result))

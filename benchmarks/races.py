@@ -109,12 +109,13 @@ def lightgcn_epoch() -> None:
 def lists() -> None:
     data = gr.datasets.load("gowalla")
     train, users = data.train, data.train.user_ids.values
-    theirs = peer("implicit_lists", train=train)["seconds"]
     for label, settings in (("64 wide", PLAIN), ("default", {})):
         model = gr.LightGCN(train, **settings)
         model.fit(epochs=1, verbose=0)
+        width = model.settings.width
+        theirs = peer("implicit_lists", {"width": width}, train=train)["seconds"]
         ours = median_seconds(model.recommend, users, 20)
-        report(f"Top 20 for all Gowalla users, {label}", ours, "`implicit`", theirs)
+        report(f"Top 20 for all Gowalla users, {label}", ours, f"`implicit`, {width} wide", theirs)
         evaluation = median_seconds(model.evaluate, data.test, k=20)
         report(f"`evaluate` on Gowalla, {label}", evaluation, "our `recommend`", ours)
         request(label, model)
@@ -145,8 +146,8 @@ def reading() -> None:
             path = Path(folder, "rows.csv")
             options = csv.WriteOptions(quoting_style="none")
             csv.write_csv(pa.Table.from_pandas(table), path, options)
-            theirs = seconds(pd.read_csv, path)
-            ours = seconds(gr.Data, path, rating="rating", time="time")
+            theirs = median_seconds(pd.read_csv, path)
+            ours = median_seconds(gr.Data, path, rating="rating", time="time")
             report(f"`gr.Data` from 10M rows of CSV, {label} ids", ours, "`read_csv`", theirs)
 
 

@@ -146,6 +146,7 @@ def test_skipped_rows_are_counted(write):
         (f"Shop\n\n{CLEAN}\nann,5,five\n", "column 'rating', row 8: 'five' is not a number"),
         (CLEAN + "ann,5\n", "column 'rating', row 5"),
         (CLEAN + "Total,,8.5\n", "column 'item', row 5: the id is missing"),
+        (CLEAN + "Total,3,8.5\n", "column 'user', row 5: 'Total' starts a row of totals"),
         (CLEAN + "ann,5,4,5\n", "row 5 has 4 cells"),
         (f'{HEADER},note\na,b,1,"oops\nc,d,2,fine\n', "row 2 has a quote"),
         (CLEAN + "a\0,b,1\n", "(zero byte|row 5)"),

@@ -59,10 +59,11 @@ class _Entries(NamedTuple):
         # Row and column as the halves of one word, which is twice as fast as tf.stack.
         cells = tf.cast(rows, tf.int64) + tf.cast(columns, tf.int64) * 2**32
         # The CSR conversion takes unsorted rows without complaint, and its products are then wrong.
-        unsorted, _ = _all_or_none(tf.reduce_any(rows[1:] < rows[:-1]), rows)
-        order = tf.math.top_k(-unsorted, tf.size(unsorted)).indices
+        unsorted = _Branch(tf.reduce_any(rows[1:] < rows[:-1]), rows)
+        keys = -unsorted.taken(rows)
+        order = tf.math.top_k(keys, tf.size(keys)).indices
         cells, values = (
-            tf.concat([tf.gather(x, order), x[tf.size(order) :]], 0)
+            tf.concat([tf.gather(x, order), unsorted.passed(x)], 0)
             for x in (cells, tf.stop_gradient(weights))
         )
         # The kernels crash the process on a matrix with no rows, so it gets an empty one.
@@ -76,8 +77,8 @@ class _Entries(NamedTuple):
         if transposed:
             # `transpose_a` would save this step, but is slower and sums in no fixed order.
             csr = tf.raw_ops.SparseMatrixTranspose(input=csr, type=tf.float32)
-        padded = tf.pad(dense, [[0, tf.maximum(1 - tf.shape(dense)[0], 0)], [0, 0]])
-        return tf.raw_ops.SparseMatrixMatMul(a=csr, b=padded)
+        row_if_empty = tf.maximum([[0, 1], [0, 0]] - tf.size(dense, tf.int64), 0)
+        return tf.raw_ops.SparseMatrixMatMul(a=csr, b=tf.pad(dense, row_if_empty))
 
 
 class EdgeMatrix:
@@ -278,19 +279,26 @@ def inverse_degrees(
 def _dots(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     """Picks from the dense product where that is cheaper, and otherwise gathers both ends."""
     height, width = tf.shape(left, tf.int64)[0], tf.shape(right, tf.int64)[0]
-    dense = height * width < _DENSE_ADVANTAGE * tf.size(rows, tf.int64)
-    (row, sparse_row), (column, sparse_column) = (_all_or_none(dense, x) for x in (rows, columns))
-    product = tf.matmul(_all_or_none(dense, left)[0], right, transpose_b=True)
-    cells = tf.cast(row, tf.int64) * width + tf.cast(column, tf.int64)
-    gathered = tf.reduce_sum(tf.gather(left, sparse_row) * tf.gather(right, sparse_column), 1)
-    return tf.concat([tf.gather(tf.reshape(product, [-1]), cells), gathered], 0)
+    cheaper = height * width < _DENSE_ADVANTAGE * tf.size(rows, tf.int64)
+    dense = _Branch(cheaper, rows)
+    product = tf.matmul(left[: height * tf.cast(cheaper, tf.int64)], right, transpose_b=True)
+    cells = tf.cast(dense.taken(rows), tf.int64) * width + tf.cast(dense.taken(columns), tf.int64)
+    ends = tf.gather(left, dense.passed(rows)) * tf.gather(right, dense.passed(columns))
+    return tf.concat([tf.gather(tf.reshape(product, [-1]), cells), tf.reduce_sum(ends, 1)], 0)
 
 
-def _all_or_none(condition: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """(`values`, nothing) if `condition` holds, and else (nothing, `values`).
+class _Branch:
+    """Takes all entries of vectors like `like` if `condition` holds, and else passes them all on.
 
     A branch that is given nothing costs nothing, and a step has dozens of these choices, each of
     which would take a twentieth of a second to trace as a `tf.cond`.
     """
-    cut = tf.shape(values)[0] * tf.cast(condition, tf.int32)
-    return values[:cut], values[cut:]
+
+    def __init__(self, condition: tf.Tensor, like: tf.Tensor) -> None:
+        self._cut = tf.shape(like) * tf.cast(condition, tf.int32)
+
+    def taken(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.slice(values, [0], self._cut)
+
+    def passed(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.slice(values, self._cut, [-1])

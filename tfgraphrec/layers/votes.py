@@ -11,6 +11,8 @@ import tensorflow_gnn as tfgnn
 from tfgraphrec.data.graph import INDEX, Ragged, States
 from tfgraphrec.layers.propagation import add_at, edge_weights, inverse_degrees
 
+_SLOTS = 2**17
+
 
 def ballots(graph: tfgnn.GraphTensor, edge_set_name: str, scale: float) -> Ragged:
     """Each source's items, by their position in the whole graph. Edges must be sorted by source."""
@@ -24,7 +26,13 @@ def ballots(graph: tfgnn.GraphTensor, edge_set_name: str, scale: float) -> Ragge
 
 def pair_votes(ballot: Ragged, items: States, user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
     """votes(`user[n]`, `item[n]`), [B]."""
-    cells, votes = _cast(ballot, items)
+    voter, choice, votes = _cast(ballot, items)
+    # Few votes concern a pair that is asked about, and a table rules out the rest quickly.
+    ones = tf.ones_like(item)
+    asked = tf.math.unsorted_segment_sum(ones, _slots(user, item), _SLOTS) > 0
+    kept = tf.where(tf.gather(asked, _slots(voter, choice)))
+    cells = tf.stack([tf.gather(voter[:, 0], kept[:, 0]), tf.gather_nd(choice, kept)], 1)
+    votes = tf.gather_nd(votes, kept)
     cells = tf.concat([tf.stack([user, item], 1), cells], 0)
     distinct, place = tf.unique(tf.bitcast(cells, tf.int64))
     totals = tf.math.unsorted_segment_sum(votes, place[tf.size(user) :], tf.size(distinct))
@@ -33,14 +41,19 @@ def pair_votes(ballot: Ragged, items: States, user: tf.Tensor, item: tf.Tensor) 
 
 def with_votes(scores: tf.Tensor, ballot: Ragged, items: States) -> tf.Tensor:
     """`scores` [users, items] plus the votes."""
-    return add_at(scores, *_cast(ballot, items))
+    voter, choice, votes = _cast(ballot, items)
+    cells = tf.stack([tf.broadcast_to(voter, tf.shape(choice)), choice], 2)
+    return add_at(scores, tf.reshape(cells, [-1, 2]), tf.reshape(votes, [-1]))
 
 
-def _cast(ballot: Ragged, items: States) -> tuple[tf.Tensor, tf.Tensor]:
-    """The (user, item) cells [K, 2] that get a vote, and the votes [K]."""
+def _slots(user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
+    """A cheap hash of pairs."""
+    return tf.bitwise.bitwise_and(item + user % _SLOTS * 7919, _SLOTS - 1)
+
+
+def _cast(ballot: Ragged, items: States) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """For each item on a ballot, its user [K, 1], and its companions and their votes [K, N]."""
     companion, closeness = (
         tf.gather(items[name], ballot.fields["item"]) for name in ("companion", "closeness")
     )
-    user = tf.broadcast_to(ballot.owners[:, None], tf.shape(companion))
-    cells = tf.reshape(tf.stack([user, companion], 2), [-1, 2])
-    return cells, tf.reshape(closeness * ballot.fields["weight"][:, None], [-1])
+    return ballot.owners[:, None], companion, closeness * ballot.fields["weight"][:, None]

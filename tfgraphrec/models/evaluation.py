@@ -54,9 +54,11 @@ class HeldOut:
         self, caller: Caller, k: int, batch_size: int | None = None
     ) -> dict[str, float]:
         user, item, time, truth = (self._columns[x] for x in ("user", "item", "time", "value"))
-        scores = caller.score(user, item, time, batch_size)
         if self._predicts == "affinity":
-            truth = caller.score(user, self._columns["negative"], time, batch_size)
+            both = np.tile(user, 2), np.append(item, self._columns["negative"]), np.tile(time, 2)
+            scores, truth = np.split(caller.score(*both, batch_size), 2)
+        else:
+            scores = caller.score(user, item, time, batch_size)
         loss = {"loss": float(np.mean(row_losses(self._predicts, scores, truth), dtype=np.float64))}
         if self._predicts == "affinity":
             return loss

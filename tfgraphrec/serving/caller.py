@@ -1,6 +1,7 @@
 """`Answers` from Python: traced once for any batch size and k, and run in bounded memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from tfgraphrec.serving.answers import SHORT_LIST, Answers, Lists, Options
 from tfgraphrec.serving.network import Network, traced
 
 PAIRS_PER_CALL = 8192
+_THREADS = 2
 # 128 MB of scores. With fewer rows, a product spends its time rearranging the items.
 _CELLS_PER_CALL = 2**25
 _POSITIONS = tf.TensorSpec([None], tf.int32)
@@ -48,18 +50,21 @@ class Caller:
     ) -> np.ndarray:
         # A call reads the states of each of its users, so a user's pairs go together.
         order, scores = order_by(user), np.empty(len(user), np.float32)
-        for part in _chunks(len(user), size or PAIRS_PER_CALL):
-            rows = order[part]
-            scores[rows] = self._score(user[rows], item[rows], time[rows])[0]
+        function = self._score
+
+        def answer(part: slice) -> tf.Tensor:
+            return function(*(column[order[part]] for column in (user, item, time)))[0]
+
+        scores[order] = np.concatenate(_in_chunks(answer, len(user), size or PAIRS_PER_CALL))
         return scores
 
     def score_new_items(self, user: np.ndarray, features: Sequence[np.ndarray]) -> np.ndarray:
-        return np.concatenate(
-            [
-                self._score_new_items(user[part], _constants(features, part))
-                for part in _chunks(len(user), PAIRS_PER_CALL)
-            ]
-        )
+        function = self._score_new_items
+
+        def answer(part: slice) -> tf.Tensor:
+            return function(user[part], _constants(features, part))
+
+        return np.concatenate(_in_chunks(answer, len(user), PAIRS_PER_CALL))
 
     def recommend(self, user: np.ndarray, request: ListRequest) -> Lists:
         return self._lists(self._recommend, lambda part: user[part], len(user), request)
@@ -92,11 +97,13 @@ class Caller:
             tf.constant(bool(request.exclude_seen)),
             tf.constant(request.short_list),
         )
+
+        def answer(part: slice) -> Lists:
+            tags = tf.fill([part.stop - part.start], request.tag)
+            return function(inputs(part), Options(*fixed, tags))
+
         size = int(np.clip(_CELLS_PER_CALL // self._item_count, 1, 512))
-        parts = [
-            function(inputs(part), Options(*fixed, tf.fill([part.stop - part.start], request.tag)))
-            for part in _chunks(count, size)
-        ]
+        parts = _in_chunks(answer, count, size)
         return Lists(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
     @cached_property
@@ -126,9 +133,14 @@ class Caller:
         return traced(self.answers.recommend_from_attributes, specs, _OPTIONS)
 
 
-def _chunks(count: int, size: int) -> Iterator[slice]:
-    """Slices that cover `count` rows; one empty slice for none, so that results have a shape."""
-    return (slice(start, min(start + size, count)) for start in range(0, max(count, 1), size))
+def _in_chunks(answer: Callable[[slice], Any], count: int, size: int) -> list[Any]:
+    """The answers for slices that cover `count` rows; for none, one that gives results a shape."""
+    if count <= size:
+        return [answer(slice(0, count))]
+    parts = (slice(start, min(start + size, count)) for start in range(0, count, size))
+    # Many of a call's ops have one thread, and a second call fills the cores that they leave idle.
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(answer, parts))
 
 
 def _constants(features: Sequence[np.ndarray], part: slice) -> list[tf.Tensor]:

@@ -13,16 +13,13 @@ from tfgraphrec.data.columns import Side
 from tfgraphrec.data.features import Feature, Kind
 from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.reading.files import open_table
-from tfgraphrec.data.reading.id_columns import read_ids
+from tfgraphrec.data.reading.id_columns import read_ids, refuse_totals
 from tfgraphrec.data.reading.kinds import infer_kind, is_list
 from tfgraphrec.data.reading.layout import by_names
 from tfgraphrec.data.reading.numbers import GAP, finite_float32, read_numbers
 from tfgraphrec.data.reading.table import Column, Source, Table, as_text, fold, listing, quote
 
 _LISTED = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"][^,]*)""")
-_TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|итого|合計|合计|总计):?", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,9 @@ def open_attributes(
     column = table.require(
         0 if first else id_name, f"Give the {side} ids the name that they have in the interactions."
     )
-    ids, positions = read_ids(column, known).numbered()
+    listed = read_ids(column, known)
+    refuse_totals(column, listed, known)
+    ids, positions = listed.numbered()
 
     def repeated(cell: Any) -> str:
         earlier = table.frame.index[np.argmax(positions == positions[np.argmax(repeats)])]
@@ -92,10 +91,6 @@ def open_attributes(
 
     repeats = pd.Index(positions).duplicated()
     column.refuse(repeats, repeated)
-    if table.spelt and len(table):
-        last = column.cells.iloc[-1]
-        if _TOTAL.fullmatch(last) and known.positions([last])[0] < 0:
-            raise column.error(f"{quote(last)} starts a row of totals. Remove it.", len(table) - 1)
     return Attributes(table, column, Ids.in_order(ids.values[positions]))
 
 

@@ -1,5 +1,6 @@
 """Columns of ids."""
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -14,8 +15,12 @@ from tfgraphrec.data.ids import (
     why_not_an_id,
 )
 from tfgraphrec.data.reading.codes import as_arrow
-from tfgraphrec.data.reading.table import Column, Distinct
+from tfgraphrec.data.reading.table import Column, Distinct, quote
 from tfgraphrec.errors import DataError
+
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt|итого|合計|合计|总计):?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,16 @@ def read_ids(column: Column, known: Ids | None = None) -> IdColumn:
         raise column.error(str(error)) from None
     column.refuse(codes < 0, why_not_an_id)
     return IdColumn(codes, distinct)
+
+
+def refuse_totals(column: Column, ids: IdColumn, known: Ids | None) -> None:
+    """Refuses a file that ends in a row of totals: one whose id, "Total", is nowhere else."""
+    row = len(ids.codes) - 1
+    if not column.table.spelt or row < 0 or not _TOTAL.fullmatch(last := column.cells.iloc[row]):
+        return
+    alone = not (ids.codes[:row] == ids.codes[row]).any()
+    if alone and (known is None or known.positions([last])[0] < 0):
+        raise column.error(f"{quote(last)} starts a row of totals. Remove it.", row)
 
 
 def _read_spelt(spellings: Distinct, known: Ids | None) -> IdColumn:

@@ -10,7 +10,7 @@ import numpy as np
 from tfgraphrec.data.columns import Columns, Side
 from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.reading.files import open_table
-from tfgraphrec.data.reading.id_columns import IdColumn, read_ids
+from tfgraphrec.data.reading.id_columns import IdColumn, read_ids, refuse_totals
 from tfgraphrec.data.reading.layout import by_names, by_position
 from tfgraphrec.data.reading.numbers import read_labels, read_ratings
 from tfgraphrec.data.reading.table import Column, Source, Table
@@ -137,6 +137,8 @@ def _read(
         item = pool.submit(read_ids, found["item"], item_ids)
         value = pool.submit(_read_values, found, len(table))
         time = pool.submit(_read_times, found, len(table))
+    sides = (found["user"], user.result(), user_ids), (found["item"], item.result(), item_ids)
+    refuse_totals(*min(sides, key=lambda side: side[0].place))
     return Interactions(table, user.result(), item.result(), value.result(), time.result())
 
 
