@@ -20,7 +20,7 @@ SIZES = {"2M": 2_000_000, "20M": 20_000_000}
 
 
 class StepClock(keras.callbacks.Callback):
-    """Notes when each step ends, and stops after `most` of them."""
+    """Notes the CPU time at which each step ends, and stops after `most` of them."""
 
     def __init__(self, most: int | None) -> None:
         super().__init__()
@@ -28,23 +28,23 @@ class StepClock(keras.callbacks.Callback):
         self._most = most
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self.ends.append(time.perf_counter())
+        self.ends.append(time.process_time())
         self.model.stop_training = len(self.ends) == self._most
 
 
 def journey(name: str, size: str, most_steps: int | None) -> None:
-    """From DataFrames through one sampled epoch to an export."""
+    """From DataFrames through one sampled epoch to an export. Times are CPU seconds."""
     rows = SIZES[size]
-    tables, marks = generated(rows, rows // 20, rows // 100), [time.perf_counter()]
+    tables, marks = generated(rows, rows // 20, rows // 100), [time.process_time()]
     data = gr.Data(**tables_for(name, tables))
     del tables
     model, clock = getattr(gr, name)(data), StepClock(most_steps)
-    marks.append(time.perf_counter())
+    marks.append(time.process_time())
     model.fit(epochs=1, sampled=True, callbacks=[clock], verbose=0)
-    marks.append(time.perf_counter())
+    marks.append(time.process_time())
     with tempfile.TemporaryDirectory() as folder:
         model.export(folder)
-    marks.append(time.perf_counter())
+    marks.append(time.process_time())
     steps, step = clock.params["steps"], float(np.mean(np.diff(clock.ends)))
     figures: Row = dict(zip(("build s", "fit s", "export s"), np.diff(marks), strict=True))
     figures |= {"steps run": len(clock.ends), "of": steps, "step s": step, "epoch s": steps * step}

@@ -45,7 +45,8 @@ def build_on_sample(name: str, base: Path) -> Path:
     # The graph alone takes up to three quarters of the limit, and so small a shop needs no more.
     model = trained(name, data, width=16)
     with tempfile.TemporaryDirectory() as scratch:
-        export = model.export(scratch, k=10)
+        model.export(scratch, k=10)
+        export = Path(scratch, "1")
         shrink(export)
         tf.saved_model.load(str(export))  # It raises if shrinking has broken the graph.
         if size_of(export) >= MOST_BYTES:
@@ -57,7 +58,9 @@ def build_on_sample(name: str, base: Path) -> Path:
 
 
 def build_on_public_data(name: str, base: Path) -> Path:
-    return trained(name, gr.datasets.load(PUBLIC_DATA[name]).data).export(base)
+    version = trained(name, gr.datasets.load(PUBLIC_DATA[name]).data).export(base)
+    assert version is not None, "a lone process is its own chief"
+    return version
 
 
 def size_of(folder: Path) -> int:

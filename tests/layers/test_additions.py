@@ -132,3 +132,15 @@ def test_a_large_graph_is_scored_in_chunks_with_the_same_result(monkeypatch):
         sums = layers.propagate(toy.graph(), "likes", tfgnn.TARGET, toy.people)
     close(sums, toy.adjacency.T @ toy.people)
     close(dots, (toy.people[toy.person] * toy.things[toy.thing]).sum(1))
+
+
+def test_borrowed_states_are_those_of_the_lenders_with_the_same_tokens():
+    toy, layer = Toy(), layers.BorrowedStates("likes", "things", 7, 6)
+    values, lends = toy.normal(16), np.array([True, True, False, True, True])
+    features = np.zeros((5, 7))
+    features[toy.person, toy.thing] = values
+    graph = toy.graph(value=values)
+    layer.solve(graph, toy.people, lends)
+    counts = toy.adjacency[lends].sum(0)[:, None]
+    tokens = features[lends].T @ toy.people[lends] / np.sqrt(counts + 1)
+    close(layer(graph), unit(features @ tokens))

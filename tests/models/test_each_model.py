@@ -147,7 +147,7 @@ def test_content_profile_is_the_product_of_unit_vectors():
 def test_transgrecs_direct_path_adds_the_content_cosine_to_every_answer(tmp_path):
     vectors, rows = np.random.default_rng(0).normal(size=(40, 5)), checkerboard()
     items = pd.DataFrame({"item": range(40), "vector": list(vectors)})
-    model = gr.TransGRec(gr.Data(rows, items=items), width=8, direct_weight=0.5)
+    model = gr.TransGRec(gr.Data(rows, items=items), width=8, direct_weight=0.5, borrowed_share=0.5)
     model.fit(epochs=1, verbose=0)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     sums = pd.crosstab(rows["user"], rows["item"]).to_numpy() @ vectors
@@ -164,6 +164,21 @@ def test_transgrecs_direct_path_adds_the_content_cosine_to_every_answer(tmp_path
     model.update(rows[(rows["user"] != 3) | (rows["item"] != driver)], replace=True)
     without = model.predict(pd.DataFrame({"user": [3], "item": [7]}))[0]
     assert expected[3, 7] - without == pytest.approx(effect, abs=1e-4)
+
+
+def test_a_new_item_borrows_the_state_of_the_old_ones_with_its_word(tmp_path):
+    rows = checkerboard()
+    words = [f"word{n}" for n in range(40)] + ["word7", "unheard"]
+    items = pd.DataFrame({"item": range(42), "text": words})
+    data = gr.Data(rows, items=items, features={"text": "text"})
+    model = gr.TransGRec(data, width=8, borrowed_share=0.999)
+    model.fit(epochs=1, verbose=0)
+    model.save(tmp_path)
+    states = gr.load(tmp_path).embeddings("item")
+    np.testing.assert_allclose(states.loc[40], 0.8 * states.loc[7], atol=2e-3)
+    pairs = pd.DataFrame({"user": 3, "item": [40, 99]})
+    listed, unlisted = model.predict(pairs, items=pd.DataFrame({"item": [99], "text": "word7"}))
+    assert unlisted == pytest.approx(listed, abs=1e-5)
 
 
 def test_gcmc_finds_a_users_mood_in_their_session_and_does_without_when_no_time_is_given(tmp_path):

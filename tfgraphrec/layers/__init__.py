@@ -12,7 +12,7 @@ from tfgraphrec.layers.retrieval_head import RetrievalHead
 from tfgraphrec.layers.spectrum import NodePrior, SpectralEvidence, Spectrum
 from tfgraphrec.layers.tasks import PairwiseRetrieval, SharedSoftmaxRetrieval
 from tfgraphrec.layers.time_context import TimeContext
-from tfgraphrec.layers.transgrec import Discriminator, FusedConv, TransferNetwork
+from tfgraphrec.layers.transgrec import BorrowedStates, Discriminator, FusedConv, TransferNetwork
 
 __all__ = [
     "MLP",
@@ -20,6 +20,7 @@ __all__ = [
     "AttributeNodes",
     "AttributeSum",
     "BilinearDecoder",
+    "BorrowedStates",
     "Discriminator",
     "Dropout",
     "EdgeMatrix",

@@ -140,8 +140,9 @@ class EdgeMatrix:
         ends = (self._columns, self._rows) if self._transposed else (self._rows, self._columns)
         total = 0.0
         for start in range(0, self._rows.shape[0], EDGES_PER_PASS):
-            part = (x[start : start + EDGES_PER_PASS] for x in (*ends, self._weights))
-            total += _Entries.of(*part, self._shape).times(dense, self._transposed)
+            part = slice(start, start + EDGES_PER_PASS)
+            entries = _Entries.of(ends[0][part], ends[1][part], self._weights[part], self._shape)
+            total += entries.times(dense, self._transposed)
         return total
 
 

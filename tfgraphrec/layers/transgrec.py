@@ -10,8 +10,15 @@ import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
 from tfgraphrec.data.graph import states_of, with_states
-from tfgraphrec.layers.basics import MLP, serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, inverse_degrees, scaled_up
+from tfgraphrec.layers.basics import MLP, AttributeSum, serializable
+from tfgraphrec.layers.propagation import (
+    EdgeMatrix,
+    edge_sums,
+    edge_weights,
+    inverse_degrees,
+    propagate,
+    scaled_up,
+)
 
 
 @serializable
@@ -62,6 +69,38 @@ class TransferNetwork(keras.layers.Layer):
 
     def call(self, content: tf.Tensor) -> tf.Tensor:
         return content + self.mlp(content)
+
+
+@serializable
+class BorrowedStates(keras.layers.Layer):
+    """A new item's state from the old items that share its words or tags.
+
+        w_t = Σ_j f_jt v_j / √(n_t + 1),     b_i = unit(Σ_t f_it w_t)
+
+    j runs over the items that lend their state v, and n_t counts those that have token t. `solve`
+    finds w, and no gradient moves it. Takes a GraphTensor and returns [N, width], with zeros for
+    an item that shares no token. The arguments are those of `AttributeSum`.
+    """
+
+    def __init__(
+        self, edge_set_name: str, node_set_name: str, size: int, width: int, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self._edge_set_name = edge_set_name
+        self.tokens = AttributeSum(edge_set_name, node_set_name, size, width, stddev=0.0)
+
+    def call(self, graph: tfgnn.GraphTensor) -> tf.Tensor:
+        return tf.math.l2_normalize(tf.stop_gradient(self.tokens(graph)), 1)
+
+    def solve(self, graph: tfgnn.GraphTensor, states: tf.Tensor, lends: tf.Tensor) -> None:
+        """From the whole `graph`, its items' `states` [N, width] and the mask `lends` [N]."""
+        name, has = self._edge_set_name, graph.edge_sets[self._edge_set_name]
+        weights = edge_weights(graph, name) * tf.gather(
+            tf.cast(lends, tf.float32), has.adjacency.source
+        )
+        sums = propagate(graph, name, tfgnn.TARGET, states, weights * has["value"])
+        counts = edge_sums(graph, name, tfgnn.TARGET, weights)
+        self.tokens.values.table.assign(sums * tf.math.rsqrt(counts + 1))
 
 
 @serializable

@@ -14,6 +14,7 @@ _SETTINGS_SINCE_2 = {
     "use_time": False,
     "sharpening": 0.0,
     "vote_weight": 0.0,
+    "borrowed_share": 0.0,
 }
 # At zero, these weights change nothing.
 _WEIGHTS_SINCE_2 = ("priors/", "bias_strengths", "taste/caution", "guess_gain")

@@ -110,7 +110,8 @@ class RatingModel(RankingModel):
 
     def build_layers(self, seed_of: Iterator[int]) -> None:
         settings = self.settings
-        self.profile = self.uncertain = self.time_context = None
+        self.profile: RatingProfile | None = None
+        self.uncertain = self.time_context = None
         if settings.profile:
             self._build_first_guess(seed_of)
         if settings.profile and settings.factor_width:
@@ -164,7 +165,10 @@ class RatingModel(RankingModel):
         raise NotImplementedError
 
     def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[States, States]:
-        users, items = sides = self._summaries(graph, training) if self.profile else ({}, {})
+        sides: tuple[States, States] = (
+            self._summaries(graph, training) if self.profile else ({}, {})
+        )
+        users, items = sides
         profiles = [states.pop("profile") for states in sides if states]
         rated = graph.edge_sets[RATED]
         if self.time_context is not None and "time" in rated.features:
@@ -275,9 +279,8 @@ class RatingModel(RankingModel):
         assert self.uncertain is not None
         pair = batch["user"], batch["item"]
         errors = batch["value"] - self._factorised(users["factors"], items["factors"], *pair)
-        spread = product_variances(
-            *(x["belief"]._replace(mean=x["factors"]) for x in (users, items)), *pair
-        )
+        beliefs = [x["belief"]._replace(mean=x["factors"]) for x in (users, items)]
+        spread = product_variances(beliefs[0], beliefs[1], *pair)
         divergence = tf.add_n(
             [
                 table.divergence(graph, x["belief"])

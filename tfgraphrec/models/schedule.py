@@ -38,7 +38,7 @@ class Schedule(NamedTuple):
             steps = max(steps, 4 if settings.hide_targets else 1)
             return cls(max(min(steps, rows // replicas), 1), replicas, 0)
         size = size or min(settings.batch_size or rows, math.ceil(rows / 32), _MOST_SAMPLED_BATCH)
-        most = np.count_nonzero(np.bincount(users)) // replicas
+        most = int(np.count_nonzero(np.bincount(users))) // replicas
         steps = max(min(math.ceil(rows / (PASSES * size)), most), 1)
         return cls(PASSES * steps, replicas, steps * replicas)
 

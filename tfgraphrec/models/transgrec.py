@@ -11,6 +11,7 @@ import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.graph import (
+    ATTRIBUTE,
     HAS,
     ITEM,
     RATED,
@@ -27,7 +28,7 @@ from tfgraphrec.data.vocabulary import Vocabulary
 from tfgraphrec.layers import content
 from tfgraphrec.layers.basics import Dropout
 from tfgraphrec.layers.propagation import degrees
-from tfgraphrec.layers.transgrec import Discriminator, FusedConv, TransferNetwork
+from tfgraphrec.layers.transgrec import BorrowedStates, Discriminator, FusedConv, TransferNetwork
 from tfgraphrec.models.baselines import content_profiles, require_item_features
 from tfgraphrec.models.callbacks import Monitor
 from tfgraphrec.models.evaluation import HeldOut, known, row_uniforms
@@ -39,6 +40,8 @@ from tfgraphrec.serving.caller import ListRequest
 from tfgraphrec.serving.network import Traits
 
 _ITEMS_SET_ASIDE = 0.05
+# A borrowed state is a mean, and so near many users: at full length, new items would crowd lists.
+_BORROWED_LENGTH = 0.8
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -56,6 +59,7 @@ class TransGRecSettings(RetrievalSettings):
         content_dropout: The chance that a step leaves out one word, tag or axis of an item.
         direct_weight: Of the cosine between the user's summed content and the item's, which is
             added to the score. It recalls the rare words that a state is too narrow to keep.
+        borrowed_share: How much of a new item's served state comes from `BorrowedStates`.
     """
 
     transfer: Literal["euclidean", "adversarial"] = "euclidean"
@@ -67,6 +71,7 @@ class TransGRecSettings(RetrievalSettings):
     transferred_share: Share = 0.5
     content_dropout: Share = 0.2
     direct_weight: Amount = 0.0
+    borrowed_share: Share = 0.0
 
 
 class TransGRec(RetrievalModel):
@@ -92,10 +97,11 @@ class TransGRec(RetrievalModel):
     def default_settings(cls, data: Data) -> dict[str, Any]:
         # A wide state keeps rare words apart, but every item pays for it in every step.
         items = len(data.item_ids)
-        tokens = Vocabulary.learn(data.item_features, plain=False).size
+        wordy = Vocabulary.learn(data.item_features, plain=False).size > 5000
         return {
             "batch_size": math.ceil(len(data) / 8),
-            "direct_weight": 1.0 if tokens > 5000 else 0.0,
+            "direct_weight": 1.0 * wordy,
+            "borrowed_share": 0.5 * wordy,
             "thinning": 0.0,
             "patience": 4,
             "least_steps": 0,
@@ -142,6 +148,9 @@ class TransGRec(RetrievalModel):
             FusedConv(units=width if settings.transform else None) for _ in range(settings.depth)
         ]
         self.transfer = TransferNetwork(units=width, hidden_units=64, seed=next(seed_of))
+        if settings.borrowed_share:
+            tokens = self.view.vocabularies[ITEM].size
+            self.borrowed = BorrowedStates(HAS[ITEM], ATTRIBUTE[ITEM], tokens, width)
         if self._adversarial:
             self.discriminator = Discriminator(hidden_units=64, seed=next(seed_of))
             self.discriminator(tf.zeros([1, width]))
@@ -167,9 +176,23 @@ class TransGRec(RetrievalModel):
             draws = tf.random.uniform(tf.shape(in_graph), seed=self.settings.seed + 21)
             in_graph &= draws >= self.settings.transferred_share
             items |= {"graph_state": graph_state, "transferred": transferred}
+        elif share := self.settings.borrowed_share:
+            borrowed = self.borrowed(graph)
+            given_up = share * tf.reduce_sum(tf.square(borrowed), 1, keepdims=True)
+            transferred = (1 - given_up) * transferred + share * _BORROWED_LENGTH * borrowed
         return {"embedding": user}, items | {
             "embedding": tf.where(in_graph, graph_state, transferred)
         }
+
+    def prepare_weights(self) -> None:
+        if self.settings.borrowed_share:  # Validation must not see the last fit's states.
+            self.borrowed.set_weights([np.zeros(self.borrowed.weights[0].shape, np.float32)])
+
+    def finish_weights(self) -> None:
+        if self.settings.borrowed_share:
+            graph = self.view.graph
+            lends = degrees(graph, RATED, tfgnn.TARGET)[:, 0] > 0
+            self.borrowed.solve(graph, self.encode(graph)[1]["embedding"], lends)
 
     def encode_visitors(self, graph: tfgnn.GraphTensor) -> States:
         user = self._zeros(graph)

@@ -44,7 +44,8 @@ class Outcomes:
 
         if predicts != "affinity":
             pairs = next(held_out.batches(2 * len(rows)).as_numpy_iterator())
-            scores, truth = caller.score(pairs["user"], pairs["item"]), pairs["value"]
+            scores = caller.score(pairs["user"], pairs["item"], pairs["time"])
+            truth = pairs["value"]
             # With implicit feedback, each row's sampled negative follows in the same order.
             owner = np.resize(owner, len(truth))
             losses = np.asarray(row_losses(predicts, scores, truth))
