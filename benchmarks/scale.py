@@ -12,9 +12,11 @@ import tfgraphrec as gr  # isort: skip
 
 import tensorflow as tf
 import tf_keras as keras
+from tensorflow_gnn.experimental.sampler import InMemUniformEdgesSampler
 
 from benchmarks.common import Row, apart, chosen, fit, main, median_seconds, peak_mb, pick, show
 from benchmarks.generated import MODELS, generated, tables_for
+from tfgraphrec.data.neighbourhoods import Neighbourhoods
 
 SIZES = {"2M": 2_000_000, "20M": 20_000_000}
 
@@ -59,6 +61,21 @@ def cost(options: argparse.Namespace) -> None:
             apart(journey, name, size, options.steps)
 
 
+def samplers(options: argparse.Namespace) -> None:
+    """The time for one step's users: our whole GraphTensor, and one hop of TF-GNN's sampler."""
+    data = gr.Data(generated(2_000_000, 100_000, 20_000)["interactions"])
+    view, users = gr.Popular(data).view, np.arange(0, len(data.user_ids), 8, dtype=np.int32)
+    near = Neighbourhoods(view, np.sort(data.rows.user), 8, np.zeros(len(data.user_ids), "f"))
+    hop = InMemUniformEdgesSampler.from_graph_tensor(view.graph, "rated", sample_size=20)
+    draws = {
+        "ours": lambda x: near.surround({"user": x, "edge": -tf.ones_like(x)}, [0, 0])["graph"],
+        "TF-GNN": lambda x: hop(tf.RaggedTensor.from_uniform_row_length(x, 1)),
+    }
+    for label, draw in draws.items():
+        function = tf.function(draw, autograph=False)
+        show(label, {"ms": 1000 * median_seconds(function, tf.constant(users))})
+
+
 def accuracy(options: argparse.Namespace) -> None:
     """On the ML-1M splits that `benchmarks.records` and `benchmarks.lightgcn` use."""
     data = gr.datasets.load("ml-1m").data
@@ -88,4 +105,4 @@ def requests(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {"cost": cost, "accuracy": accuracy, "requests": requests})
+    main(__doc__, {"cost": cost, "samplers": samplers, "accuracy": accuracy, "requests": requests})

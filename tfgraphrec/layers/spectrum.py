@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
@@ -111,8 +110,8 @@ class SpectralEvidence(keras.layers.Layer):
 
     def call(self, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
         width = users.shape[1] - 1
-        bands = np.arange(width)[:, None] < 2 ** np.arange(1, width.bit_length() + 1)
-        lifts = (users[:, 1:] * items[:, 1:]) @ bands.astype(np.float32)
+        bands = tf.sequence_mask([2 << b for b in range(width.bit_length())], width, tf.float32)
+        lifts = tf.matmul(users[:, 1:] * items[:, 1:], bands, transpose_b=True)
         counts = tf.math.log1p(tf.stack([users[:, 0], items[:, 0]], 1)) - 3
         return self.mlp(tf.concat([tf.asinh(lifts), counts], 1))[:, 0]
 
