@@ -77,6 +77,18 @@ def test_a_sampled_step_moves_only_its_own_rows(monkeypatch):
     assert 0.05 < moved.min() < moved.max() < 0.15
 
 
+def test_an_interrupt_keeps_the_steps_that_the_average_had_yet_to_take_in():
+    def interrupt(batch, logs):
+        raise KeyboardInterrupt
+
+    model = gr.LightGCN(shop().data(), width=8, depth=1)
+    before = model.tables[USER].table.numpy()
+    with pytest.raises(KeyboardInterrupt):
+        callbacks = [tf_keras.callbacks.LambdaCallback(on_batch_end=interrupt)]
+        model.fit(epochs=1, sampled=True, callbacks=callbacks, verbose=0)
+    assert (model.tables[USER].table.numpy() != before).any()
+
+
 def test_lazy_adam_is_adam_on_the_rows_that_it_is_given():
     weights = [tf.Variable(np.ones((3, 2), np.float32)) for _ in range(2)]
     lazy, plain = LazyAdam(0.1), tf_keras.optimizers.legacy.Adam(0.1)

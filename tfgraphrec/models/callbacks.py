@@ -61,6 +61,7 @@ class Averaging(keras.callbacks.Callback):
         super().__init__()
         self._average, self._watched, self._period = average, watched, period
         self._shown: bool | None = None
+        self._steps_since = 0
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         # Not before, as another callback may first restore the weights from a backup.
@@ -70,15 +71,23 @@ class Averaging(keras.callbacks.Callback):
         self._show(False)
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
-        if (batch + 1) % self._period == 0:
-            self._average.update()
+        self._steps_since += 1
+        if self._steps_since == self._period:
+            self._catch_up()
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        self._catch_up()
         self._show(self._watched)
 
     def on_train_end(self, logs: Logs | None = None) -> None:
+        self._catch_up()
         self._show(True)
         self._average.release()
+
+    def _catch_up(self) -> None:
+        if self._steps_since:
+            self._average.update()
+        self._steps_since = 0
 
     def _show(self, averaged: bool) -> None:
         if self._shown not in (None, averaged):

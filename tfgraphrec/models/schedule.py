@@ -14,6 +14,8 @@ from tfgraphrec.models.settings import Settings
 # With more rows than this, `fit` samples unless it is told otherwise.
 MOST_WHOLE_ROWS = 5_000_000
 _MOST_SAMPLED_BATCH = 65_536
+# The bytes that a training step holds at its peak, at the default widths.
+_PER_EDGE, _PER_NODE, _PER_TARGET = 600, 4000, 1000
 
 
 class Schedule(NamedTuple):
@@ -47,24 +49,13 @@ class Schedule(NamedTuple):
         return self.steps * self.replicas
 
 
-class Footprint(NamedTuple):
-    """What a model's training step holds at its peak, in bytes per edge, node and target row."""
-
-    edge: int
-    node: int
-    target: int
-
-
-def bytes_needed(
-    data: Data, weights: int, footprint: Footprint, schedule: Schedule, social: bool
-) -> int:
+def bytes_needed(data: Data, weights: int, schedule: Schedule, social: bool) -> int:
     """An estimate of what `fit` adds to the process. docs/scaling.md explains its terms."""
     rows, nodes = len(data), len(data.user_ids) + len(data.item_ids)
     edges = rows * (1 + FRIENDS * social) / schedule.parts if schedule.parts else rows
     edges = min(edges, rows)
-    step = footprint.edge * edges + footprint.node * min(nodes, edges)
-    step += footprint.target * rows / schedule.batches
-    exact_pass = 100 * rows + footprint.node * nodes / 3
+    step = _PER_EDGE * edges + _PER_NODE * min(nodes, edges) + _PER_TARGET * rows / schedule.batches
+    exact_pass = 100 * rows + _PER_NODE * nodes / 3
     return int(60 * rows + 4 * 4 * weights + max(step, exact_pass))
 
 

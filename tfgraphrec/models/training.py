@@ -34,13 +34,7 @@ from tfgraphrec.models.callbacks import Averaging, Monitor, MovingAverage, Progr
 from tfgraphrec.models.evaluation import HeldOut, as_targets, row_uniforms
 from tfgraphrec.models.measuring import MeasuredNetwork
 from tfgraphrec.models.optimizers import build_optimizer
-from tfgraphrec.models.schedule import (
-    MOST_WHOLE_ROWS,
-    Footprint,
-    Schedule,
-    bytes_needed,
-    check_memory,
-)
+from tfgraphrec.models.schedule import MOST_WHOLE_ROWS, Schedule, bytes_needed, check_memory
 from tfgraphrec.options import check_count
 from tfgraphrec.serving.caller import ListRequest
 
@@ -63,10 +57,6 @@ class TrainedNetwork(MeasuredNetwork):
     def draws_negatives(self) -> bool:
         """Whether each row of a batch comes with a "negative" and the weight "has_negative"."""
         return False
-
-    @property
-    def footprint(self) -> Footprint:
-        return Footprint(edge=600, node=4000, target=1000)
 
     @property
     def is_chief(self) -> bool:
@@ -249,7 +239,7 @@ class TrainedNetwork(MeasuredNetwork):
         """An estimate of the bytes that `fit` with these arguments adds to the process."""
         schedule = self._schedule(self.data.rows, batch_size, sampled)
         weights = sum(weight.shape.num_elements() for weight in self.parameters.values())
-        return bytes_needed(self.data, weights, self.footprint, schedule, self.traits.social)
+        return bytes_needed(self.data, weights, schedule, self.traits.social)
 
     def _check_memory(self, batch_size: int | None, sampled: bool | None) -> None:
         needed = self.memory_needed(sampled=sampled, batch_size=batch_size)
