@@ -138,13 +138,9 @@ def race(label: str, kinds: tuple[type, type], train: gr.Data, rows: int, **sett
 
 
 def graphrec(options: argparse.Namespace) -> None:
-    race(
-        "Ciao, examples/s",
-        (gr.GraphRec, EdgewiseGraphRec),
-        split("ciao")[0],
-        4 * 32768,
-        batch_size=32768,
-    )
+    kinds = gr.GraphRec, EdgewiseGraphRec
+    race("ciao, examples/s", kinds, split("ciao")[0], 4 * 32768, batch_size=32768)
+    race("filmtrust, examples/s", kinds, split("filmtrust")[0], 24 * 1024, batch_size=1024)
 
 
 def gmcf(options: argparse.Namespace) -> None:
