@@ -54,7 +54,7 @@ class GMCFSettings(RankingSettings):
     cross: Cross = "product"
     fusion: Fusion = "gru"
     id_dropout: Share = 0.1
-    l2: Amount = 1e-5
+    l2: Amount = 4e-5
     spectral_width: Whole = 64
     retrieval_prior: Amount = 40.0
 
@@ -90,6 +90,7 @@ class GMCF(RankingModel):
             "batch_size": 128,
             "max_epochs": 50,
             "id_dropout": 0.0,
+            "l2": 1e-5,
             "retrieval_width": 0,
             "spectral_width": 0,
         }
