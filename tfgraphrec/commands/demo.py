@@ -38,9 +38,11 @@ def _ask_export(version: Path, shop: Shop) -> str:
     served = tf.saved_model.load(str(version))
     listed = served.signatures["serving_default"](user_id=tf.constant([user]))["item_id"]
     items = listed.numpy()[0, :_SHOWN].astype(str)
-    stars = served.signatures["score"](
-        user_id=tf.constant([user] * len(items)), item_id=tf.constant(items)
-    )["score"]
+    score = served.signatures["score"]
+    pairs = {"user_id": tf.constant([user] * len(items)), "item_id": tf.constant(items)}
+    if "time" in score.structured_input_signature[1]:
+        pairs["time"] = tf.zeros(len(items), tf.int64)
+    stars = score(**pairs)["score"]
     liked = shop.ratings[shop.ratings["user"] == user].set_index("item")["rating"].nlargest(_SHOWN)
 
     def lines(ratings: pd.Series) -> list[str]:
