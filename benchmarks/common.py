@@ -18,8 +18,8 @@ import pandas as pd
 
 import tfgraphrec as gr
 from benchmarks.peers import peak_mb
-from tfgraphrec.data.graph import SIDES
-from tfgraphrec.data.vocabulary import Vocabulary
+from tfgraphrec.graph.schema import SIDES
+from tfgraphrec.graph.vocabulary import Vocabulary
 
 Row = dict[str, Any]
 

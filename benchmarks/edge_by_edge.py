@@ -17,7 +17,8 @@ import tensorflow_gnn as tfgnn
 
 from benchmarks.common import main, show
 from benchmarks.graphrec import split
-from tfgraphrec.data.graph import FOLLOWS, HAS, RATED, SIDES, Ragged, attribute_graph, with_states
+from tfgraphrec.graph.ragged import Ragged
+from tfgraphrec.graph.schema import FOLLOWS, HAS, RATED, SIDES, attribute_graph, with_states
 from tfgraphrec.layers.ratings import nearest_level
 
 

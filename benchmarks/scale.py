@@ -16,7 +16,7 @@ from tensorflow_gnn.experimental.sampler import InMemUniformEdgesSampler
 
 from benchmarks.common import Row, apart, chosen, fit, main, median_seconds, peak_mb, pick, show
 from benchmarks.generated import MODELS, generated, tables_for
-from tfgraphrec.data.neighbourhoods import Neighbourhoods
+from tfgraphrec.graph.subgraphs import Neighbourhoods
 
 SIZES = {"2M": 2_000_000, "20M": 20_000_000}
 

@@ -7,7 +7,8 @@ import tensorflow_gnn as tfgnn
 
 from tests.layers.graphs import Toy, close, mlp, shake
 from tfgraphrec import layers
-from tfgraphrec.data import Rows, companions
+from tfgraphrec.data import Rows
+from tfgraphrec.graph import companions
 from tfgraphrec.layers import propagation
 from tfgraphrec.layers.factors import Belief, product_variances
 from tfgraphrec.layers.ratings import BiasPrior

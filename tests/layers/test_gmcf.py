@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from tests.layers.graphs import Toy, affine, close, mlp, relu, shake
 from tfgraphrec import layers
-from tfgraphrec.data.graph import Ragged
+from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.layers import gmcf
 
 

@@ -11,7 +11,7 @@ import tfgraphrec as gr
 from tests.layers.graphs import Toy, close, mlp, shake, states
 from tests.layers.test_propagation import same
 from tfgraphrec import layers
-from tfgraphrec.data.sampling import (
+from tfgraphrec.graph.sampling import (
     NegativeSampler,
     SharedNegatives,
     deal_evenly,

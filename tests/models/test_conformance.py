@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import tfgraphrec as gr
 from tests.cases import shop
-from tfgraphrec.data.graph import RATED, WEIGHT
+from tfgraphrec.graph.schema import RATED, WEIGHT
 
 
 def some_users(case, count=12):

@@ -9,7 +9,16 @@ import tf_keras
 
 import tfgraphrec as gr
 from tests.cases import shop
-from tfgraphrec.data.graph import FOLLOWS, INDEX, ITEM, RARITY, RATED, SIDES, USER, WEIGHT
+from tfgraphrec.graph.schema import (
+    FOLLOWS,
+    INDEX,
+    ITEM,
+    RATED,
+    SAMPLING_WEIGHT,
+    SIDES,
+    USER,
+    WEIGHT,
+)
 from tfgraphrec.layers.propagation import degrees, propagate, scaled_up
 from tfgraphrec.models import training
 from tfgraphrec.models.optimizers import LazyAdam
@@ -60,7 +69,7 @@ def test_sums_over_a_sample_estimate_those_over_the_graph():
         sums = propagate(graph, RATED, tfgnn.TARGET, states[users])
         total[items] += scaled_up(graph, RATED, tfgnn.TARGET, sums).numpy()[:, 0]
         visits[items] += 1
-        sizes.append([np.sum(graph.node_sets[side][RARITY]) for side in SIDES])
+        sizes.append([np.sum(graph.node_sets[side][SAMPLING_WEIGHT]) for side in SIDES])
     assert np.median(np.abs(total / visits / exact - 1)) < 0.03
     np.testing.assert_allclose(np.mean(sizes, 0), [len(states), len(exact)], rtol=0.05)
 

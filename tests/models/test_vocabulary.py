@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tfgraphrec.data import Feature
-from tfgraphrec.data.vocabulary import Vocabulary
+from tfgraphrec.graph.vocabulary import Vocabulary
 
 
 def feature(kind, values):

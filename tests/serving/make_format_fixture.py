@@ -16,7 +16,7 @@ import pandas as pd
 import tfgraphrec as gr
 from tests.cases import MODELS
 from tfgraphrec.data.sample import sample_shop
-from tfgraphrec.models.saving import FORMAT
+from tfgraphrec.storage.archive import FORMAT
 
 FIXTURES = Path(__file__).parent / "formats"
 PAIRS = {

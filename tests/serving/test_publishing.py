@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tfgraphrec as gr
-from tfgraphrec.serving import publishing
 from tfgraphrec.serving.caller import Caller
-from tfgraphrec.serving.publishing import latest_version, publish_version
+from tfgraphrec.storage import publishing
+from tfgraphrec.storage.publishing import latest_version, publish_version
 
 WRITER = [sys.executable, "-m", "tests.serving.troubled_writer"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="It needs POSIX limits and modes.")

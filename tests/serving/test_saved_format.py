@@ -11,7 +11,7 @@ import pytest
 import tfgraphrec as gr
 from tests.cases import MODELS
 from tests.serving.make_format_fixture import FIXTURES, PAIRS
-from tfgraphrec.models import saving
+from tfgraphrec.storage import archive as saving
 
 
 @pytest.fixture

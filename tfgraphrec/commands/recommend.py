@@ -15,7 +15,7 @@ from tfgraphrec.commands.console import note
 from tfgraphrec.commands.list_files import write_csv, write_parquet
 from tfgraphrec.commands.opening import load_model
 from tfgraphrec.errors import DataError
-from tfgraphrec.serving.publishing import replace_file
+from tfgraphrec.storage.publishing import replace_file
 
 if TYPE_CHECKING:
     from tfgraphrec.models import Recommender

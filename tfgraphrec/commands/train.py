@@ -14,7 +14,7 @@ from tfgraphrec.commands.opening import MODEL_FOLDER, SERVING_FOLDER, read_data
 from tfgraphrec.commands.startup import start_strategy
 from tfgraphrec.data import Data
 from tfgraphrec.errors import DataError
-from tfgraphrec.serving.publishing import latest_version
+from tfgraphrec.storage.publishing import latest_version
 
 
 def run(options: Namespace) -> Status:

@@ -119,9 +119,9 @@ class Data(Contents):
     def graph(self) -> Any:
         """The `tfgnn.GraphTensor` of users, items and the edges between them."""
         # Reading tables must not wait for TensorFlow.
-        from tfgraphrec.data.graph import data_graph
+        from tfgraphrec.data.graph_tensor import data_graph
 
-        return data_graph(self)
+        return data_graph(self, self.edges)
 
     def is_positive(self, rows: Rows) -> np.ndarray:
         """Returns a mask of the rows that retrieval learns from and list metrics count."""

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
-from tfgraphrec.data.graph import INDEX, NEW, RARITY
+from tfgraphrec.graph.schema import INDEX, NEW, SAMPLING_WEIGHT
 from tfgraphrec.layers.propagation import edge_weights, propagate
 
 serializable = keras.utils.register_keras_serializable(package="tfgraphrec")
@@ -24,7 +24,7 @@ def seeds(seed: int) -> Iterator[int]:
 
 def node_sum(graph: tfgnn.GraphTensor, node_set_name: str, values: tf.Tensor) -> tf.Tensor:
     """Σ `values` [N] over a node set. In a sample, it estimates the whole graph's sum."""
-    return tf.reduce_sum(values * graph.node_sets[node_set_name].features.get(RARITY, 1.0))
+    return tf.reduce_sum(values * graph.node_sets[node_set_name].features.get(SAMPLING_WEIGHT, 1.0))
 
 
 def dense(units: int, seed: int, activation: str | None = None, **options: Any) -> Any:
@@ -82,7 +82,7 @@ class NodeTable(keras.layers.Layer):
 
     In the whole graph, node n has row n. A subgraph gives the rows as its node feature "index".
     A node set with the feature "new" holds newcomers, who get zeros. One with the feature
-    "rarity" is a sample, and its gradient touches its own rows only.
+    "sampling_weight" is a sample, and its gradient touches its own rows only.
 
     Args:
         stddev: Of the initial weights, which are uniform.
@@ -113,7 +113,9 @@ class NodeTable(keras.layers.Layer):
         if NEW in nodes.features:
             return tf.zeros([nodes.total_size, self.table.shape[1]])
         # Gathering from the variable itself makes every later whole read of it a copy.
-        table = self.table if RARITY in nodes.features else tf.convert_to_tensor(self.table)
+        table = (
+            self.table if SAMPLING_WEIGHT in nodes.features else tf.convert_to_tensor(self.table)
+        )
         return tf.gather(table, nodes[INDEX]) if INDEX in nodes.features else table
 
     def sampled_penalty(self, graph: tfgnn.GraphTensor) -> tf.Tensor:

@@ -7,7 +7,7 @@ is Σ_{j ∈ N(u)} f_j. It is as wide as the vocabulary, so it is made only for 
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-from tfgraphrec.data.graph import Ragged
+from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
-from tfgraphrec.data.graph import states_of, with_states
+from tfgraphrec.graph.schema import states_of, with_states
 from tfgraphrec.layers.basics import AttributeSum, Dropout, dense, seeds, serializable
 from tfgraphrec.layers.propagation import (
     EdgeMatrix,

@@ -11,7 +11,8 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
-from tfgraphrec.data.graph import Ragged, States
+from tfgraphrec.graph.ragged import Ragged
+from tfgraphrec.graph.schema import States
 from tfgraphrec.layers.basics import MLP, dense, seeds, serializable
 from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, pair_dots, pair_sums
 from tfgraphrec.options import check_choice

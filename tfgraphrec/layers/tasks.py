@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_recommenders as tfrs
 
-from tfgraphrec.data.sampling import SharedNegatives
+from tfgraphrec.graph.sampling import SharedNegatives
 from tfgraphrec.layers.propagation import add_at, pair_dots
 
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
-from tfgraphrec.data.graph import Ragged
+from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.layers.basics import MLP, serializable
 from tfgraphrec.layers.propagation import edge_weights
 

@@ -8,7 +8,8 @@ An item's `companion` and `closeness` are [I, N]. A user's ballot lists their it
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-from tfgraphrec.data.graph import INDEX, Ragged, States
+from tfgraphrec.graph.ragged import Ragged
+from tfgraphrec.graph.schema import INDEX, States
 from tfgraphrec.layers.propagation import add_at, edge_weights, inverse_degrees
 
 _SLOTS = 2**17

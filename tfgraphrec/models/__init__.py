@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from tfgraphrec.errors import DataError
-from tfgraphrec.models import saving
 from tfgraphrec.models.base import Recommender
 from tfgraphrec.models.baselines import Biases, ContentProfile, Popular
 from tfgraphrec.models.gcmc import GCMC
@@ -12,6 +11,7 @@ from tfgraphrec.models.gmcf import GMCF
 from tfgraphrec.models.graphrec import GraphRec
 from tfgraphrec.models.lightgcn import LightGCN
 from tfgraphrec.models.transgrec import TransGRec
+from tfgraphrec.storage import archive as saving
 
 __all__ = [
     "GCMC",

@@ -13,9 +13,9 @@ from tfgraphrec._keras import refuse_keras_3
 from tfgraphrec._version import __version__
 from tfgraphrec.data import Data
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.graph import ITEM, SIDES, USER
 from tfgraphrec.errors import DataError
-from tfgraphrec.models import inputs, migrations, saving
+from tfgraphrec.graph.schema import ITEM, SIDES, USER
+from tfgraphrec.models import inputs
 from tfgraphrec.models.evaluation import in_order, known
 from tfgraphrec.models.explaining import Explainer
 from tfgraphrec.models.training import TrainedNetwork
@@ -24,6 +24,8 @@ from tfgraphrec.serving.answers import Lists
 from tfgraphrec.serving.caller import ListRequest
 from tfgraphrec.serving.export import export
 from tfgraphrec.serving.snapshot import SOURCE_NAMES
+from tfgraphrec.storage import archive as saving
+from tfgraphrec.storage import migrations
 
 ModelT = TypeVar("ModelT", bound="Recommender")
 _MOST_EXPORTED_K = 100_000

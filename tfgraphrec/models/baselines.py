@@ -7,8 +7,8 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import HAS, ITEM, RATED, States
 from tfgraphrec.errors import DataError
+from tfgraphrec.graph.schema import HAS, ITEM, RATED, States
 from tfgraphrec.layers import content
 from tfgraphrec.metrics import rmse
 from tfgraphrec.models.base import Recommender

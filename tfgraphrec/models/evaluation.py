@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from tfgraphrec import metrics
 from tfgraphrec.data import Data, Rows
-from tfgraphrec.data.sampling import NegativeSampler, untuned
-from tfgraphrec.data.view import View
 from tfgraphrec.errors import DataError
+from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.sampling import NegativeSampler, untuned
 from tfgraphrec.metrics.pairs import PROBABILITY_MARGIN
 from tfgraphrec.serving.caller import PAIRS_PER_CALL, Caller, ListRequest
 
@@ -41,7 +41,7 @@ def row_losses(predicts: str, score: tf.Tensor, reference: tf.Tensor) -> tf.Tens
 class HeldOut:
     """Rows to measure a model on. Their positions may run past the ids that `view` knows."""
 
-    def __init__(self, view: View, rows: Rows, predicts: str) -> None:
+    def __init__(self, view: ModelGraph, rows: Rows, predicts: str) -> None:
         if not len(rows):
             raise DataError("There are no rows to evaluate on. Pass data with at least one.")
         self.rows, self._view, self._predicts = rows, view, predicts

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from tfgraphrec.data.graph import FOLLOWS, HAS, ITEM, RATED, USER, WEIGHT, take, with_weights
+from tfgraphrec.graph.ragged import take
+from tfgraphrec.graph.schema import FOLLOWS, HAS, ITEM, RATED, USER, WEIGHT, with_weights
 from tfgraphrec.serving.network import Network, traced
 
 _KINDS = {

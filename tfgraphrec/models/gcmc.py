@@ -10,8 +10,8 @@ import tensorflow_gnn as tfgnn
 import tensorflow_recommenders as tfrs
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import SIDES, States, states_of, with_states
-from tfgraphrec.data.sampling import Batch
+from tfgraphrec.graph.sampling import Batch
+from tfgraphrec.graph.schema import SIDES, States, states_of, with_states
 from tfgraphrec.layers.basics import MLP, Dropout, dense
 from tfgraphrec.layers.gcmc import (
     Accumulation,

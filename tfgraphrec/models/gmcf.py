@@ -11,7 +11,10 @@ import tensorflow_gnn as tfgnn
 import tensorflow_recommenders as tfrs
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import (
+from tfgraphrec.errors import DataError
+from tfgraphrec.graph.ragged import take
+from tfgraphrec.graph.sampling import Batch
+from tfgraphrec.graph.schema import (
     ATTRIBUTE,
     HAS,
     ITEM,
@@ -20,11 +23,8 @@ from tfgraphrec.data.graph import (
     USER,
     States,
     attribute_graph,
-    take,
     with_states,
 )
-from tfgraphrec.data.sampling import Batch
-from tfgraphrec.errors import DataError
 from tfgraphrec.layers.basics import Dropout, NodeTable
 from tfgraphrec.layers.gmcf import AttributeNodes, Cross, Evidence, Fusion, GraphMatching, Inner
 from tfgraphrec.layers.propagation import degrees

@@ -13,9 +13,9 @@ import tensorflow_recommenders as tfrs
 import tf_keras as keras
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import FOLLOWS, RATED, SIDES, States, states_of, with_states
-from tfgraphrec.data.sampling import Batch
 from tfgraphrec.errors import DataError
+from tfgraphrec.graph.sampling import Batch
+from tfgraphrec.graph.schema import FOLLOWS, RATED, SIDES, States, states_of, with_states
 from tfgraphrec.layers.basics import MLP
 from tfgraphrec.layers.graphrec import AttentionPool, OpinionConv, PairMLP
 from tfgraphrec.models.ranking import mean_loss

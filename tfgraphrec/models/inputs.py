@@ -7,8 +7,8 @@ import pandas as pd
 import tensorflow as tf
 
 from tfgraphrec.data import Data, Ids, Rows
-from tfgraphrec.data.graph import Ragged
 from tfgraphrec.errors import DataError
+from tfgraphrec.graph.ragged import Ragged
 
 
 def locate(data: Data, table: Any, *, targets: bool) -> tuple[Rows, Ids, Ids]:

@@ -9,8 +9,8 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import INDEX, ITEM, RATED, SIDES, States, states_of, with_states
-from tfgraphrec.data.sampling import Batch
+from tfgraphrec.graph.sampling import Batch
+from tfgraphrec.graph.schema import INDEX, ITEM, RATED, SIDES, States, states_of, with_states
 from tfgraphrec.layers import votes
 from tfgraphrec.layers.lightgcn import LightConv, normalized_adjacency
 from tfgraphrec.layers.propagation import degrees

@@ -9,7 +9,7 @@ import tf_keras as keras
 
 from tfgraphrec._keras import refuse_keras_3
 from tfgraphrec.data import Data
-from tfgraphrec.data.sampling import Batch, plain_python
+from tfgraphrec.graph.sampling import Batch, plain_python
 from tfgraphrec.models import inputs
 from tfgraphrec.models.evaluation import HeldOut, row_losses
 from tfgraphrec.models.network import GraphNetwork

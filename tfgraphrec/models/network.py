@@ -13,19 +13,19 @@ import tensorflow_recommenders as tfrs
 
 from tfgraphrec.data import Data
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.graph import ATTRIBUTE, HAS, SIDES, States, attribute_graph
-from tfgraphrec.data.view import View
-from tfgraphrec.data.vocabulary import Vocabulary
 from tfgraphrec.errors import DataError
+from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.schema import ATTRIBUTE, HAS, SIDES, States, attribute_graph
+from tfgraphrec.graph.vocabulary import Vocabulary
 from tfgraphrec.layers.basics import AttributeSum, NodeTable, seeds
 from tfgraphrec.layers.propagation import pair_dots
 from tfgraphrec.models.evaluation import as_targets
-from tfgraphrec.models.saving import named_weights
 from tfgraphrec.models.schedule import check_memory
 from tfgraphrec.models.settings import Settings, checked
 from tfgraphrec.serving import fallback
 from tfgraphrec.serving.caller import Caller
 from tfgraphrec.serving.network import Traits, traced
+from tfgraphrec.storage.archive import named_weights
 
 
 @dataclasses.dataclass
@@ -65,7 +65,7 @@ class GraphNetwork(tfrs.Model):
         self.settings: Any = checked(self.Settings, recipe | settings, kind)
         self.check_data(data)
         self._show(
-            View(
+            ModelGraph(
                 data,
                 vocabularies or {side: self._vocabulary(data, side) for side in SIDES},
                 social=self.traits.social,
@@ -207,7 +207,7 @@ class GraphNetwork(tfrs.Model):
         read = self.settings.use_features and side in self.traits.described
         return Vocabulary.learn(data.features(side) if read else {}, self.settings.plain_features)
 
-    def _show(self, view: View) -> None:
+    def _show(self, view: ModelGraph) -> None:
         """Makes `view` the model's graph, and drops all that was traced on the old one."""
         self.view = view
         self._derived = Derived()
@@ -216,7 +216,7 @@ class GraphNetwork(tfrs.Model):
     def _tables(self) -> list[NodeTable]:
         return [layer for layer in self._flatten_layers() if isinstance(layer, NodeTable)]
 
-    def _move_to(self, view: View) -> bool:
+    def _move_to(self, view: ModelGraph) -> bool:
         """Shows a view with other nodes; weights follow ids. Returns whether any were replaced."""
         old, new = self.view.labels(), view.labels()
         moved = [t for t in self._tables() if not old[t.node_set_name].equals(new[t.node_set_name])]

@@ -8,7 +8,8 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
-from tfgraphrec.data.graph import (
+from tfgraphrec.graph.sampling import Batch
+from tfgraphrec.graph.schema import (
     FOLLOWS,
     ITEM,
     RATED,
@@ -19,7 +20,6 @@ from tfgraphrec.data.graph import (
     with_node_feature,
     with_states,
 )
-from tfgraphrec.data.sampling import Batch
 from tfgraphrec.layers.propagation import degrees
 from tfgraphrec.layers.retrieval_head import RetrievalHead
 from tfgraphrec.layers.spectrum import Spectrum

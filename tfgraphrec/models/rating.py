@@ -11,9 +11,9 @@ import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import ATTRIBUTE, FOLLOWS, HAS, ITEM, RATED, SIDES, States
-from tfgraphrec.data.sampling import Batch
 from tfgraphrec.errors import DataError
+from tfgraphrec.graph.sampling import Batch
+from tfgraphrec.graph.schema import ATTRIBUTE, FOLLOWS, HAS, ITEM, RATED, SIDES, States
 from tfgraphrec.layers.factors import UncertainTable, product_variances
 from tfgraphrec.layers.propagation import degrees, pair_dots
 from tfgraphrec.layers.ratings import BiasPrior, RatingProfile, ResidualTaste

@@ -7,8 +7,8 @@ from typing import Literal
 import tensorflow as tf
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import ITEM, USER
-from tfgraphrec.data.sampling import Batch
+from tfgraphrec.graph.sampling import Batch
+from tfgraphrec.graph.schema import ITEM, USER
 from tfgraphrec.layers.basics import NodeTable
 from tfgraphrec.layers.tasks import PairwiseRetrieval, SharedSoftmaxRetrieval
 from tfgraphrec.models.base import Recommender

@@ -7,8 +7,8 @@ import numpy as np
 import psutil
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.neighbourhoods import FRIENDS, PASSES
 from tfgraphrec.errors import DataError
+from tfgraphrec.graph.subgraphs import FRIENDS, PASSES
 from tfgraphrec.models.settings import Settings
 
 # With more rows than this, `fit` samples unless it is told otherwise.

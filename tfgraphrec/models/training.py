@@ -13,9 +13,9 @@ import tf_keras as keras
 
 from tfgraphrec._keras import refuse_keras_3
 from tfgraphrec.data import Data, Rows
-from tfgraphrec.data.neighbourhoods import PASSES, Neighbourhoods
 from tfgraphrec.data.rows import order_by
-from tfgraphrec.data.sampling import (
+from tfgraphrec.errors import DataError
+from tfgraphrec.graph.sampling import (
     Batch,
     Deal,
     NegativeSampler,
@@ -27,7 +27,7 @@ from tfgraphrec.data.sampling import (
     thin,
     training_batches,
 )
-from tfgraphrec.errors import DataError
+from tfgraphrec.graph.subgraphs import PASSES, Neighbourhoods
 from tfgraphrec.layers.propagation import forward_only
 from tfgraphrec.models import inputs
 from tfgraphrec.models.callbacks import Averaging, Monitor, MovingAverage, Progress, Validation

@@ -10,7 +10,8 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data, Rows
-from tfgraphrec.data.graph import (
+from tfgraphrec.graph.sampling import Batch, plain_python
+from tfgraphrec.graph.schema import (
     ATTRIBUTE,
     HAS,
     ITEM,
@@ -23,8 +24,7 @@ from tfgraphrec.data.graph import (
     with_states,
     with_weights,
 )
-from tfgraphrec.data.sampling import Batch, plain_python
-from tfgraphrec.data.vocabulary import Vocabulary
+from tfgraphrec.graph.vocabulary import Vocabulary
 from tfgraphrec.layers import content
 from tfgraphrec.layers.basics import Dropout
 from tfgraphrec.layers.propagation import degrees

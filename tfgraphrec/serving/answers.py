@@ -7,20 +7,19 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.graph import (
+from tfgraphrec.graph.ragged import Ragged, take
+from tfgraphrec.graph.schema import (
     INDEX,
     ITEM,
     NEW,
     RATED,
     USER,
-    Interactions,
+    Edges,
     Nodes,
-    Ragged,
     States,
     encoder_graph,
-    take,
 )
-from tfgraphrec.data.vocabulary import lookup
+from tfgraphrec.graph.vocabulary import lookup
 from tfgraphrec.layers.propagation import add_at
 from tfgraphrec.serving.network import Network
 from tfgraphrec.serving.snapshot import Snapshot, Source, Tables
@@ -212,7 +211,7 @@ class Answers:
         features = take(dense | tables.item_facts, index) | {INDEX: index}
         items = Nodes(features.pop("attributes"), self._view.vocabularies[ITEM].size, features)
         visitors = self._newcomers(USER, tf.size(history.lengths))
-        return encoder_graph(visitors, items, Interactions(visitor, item, rating, positive, weight))
+        return encoder_graph(visitors, items, Edges(visitor, item, rating, positive, weight))
 
     def _rank(
         self, tables: Tables, users: States, source: tf.Tensor, cells: tf.Tensor, options: Options

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfgraphrec.data.graph import ITEM, USER, Ragged
 from tfgraphrec.data.rows import order_by
+from tfgraphrec.graph.ragged import Ragged
+from tfgraphrec.graph.schema import ITEM, USER
 from tfgraphrec.serving.answers import SHORT_LIST, Answers, Lists, Options
 from tfgraphrec.serving.network import Network, traced
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfgraphrec.data.graph import ITEM, SIDES, USER
-from tfgraphrec.data.view import View
+from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.schema import ITEM, SIDES, USER
 from tfgraphrec.serving.caller import Caller, ListRequest
 from tfgraphrec.serving.model_card import model_card
 from tfgraphrec.serving.network import Network
-from tfgraphrec.serving.publishing import publish_version
 from tfgraphrec.serving.signatures import Signatures, Tensors
 from tfgraphrec.serving.warmup import write_warmup
+from tfgraphrec.storage.publishing import publish_version
 
 
 def export(
@@ -72,7 +72,7 @@ def _save(signatures: Signatures, folder: Path) -> None:
         tf.get_logger().removeFilter(worth_showing)
 
 
-def _example_requests(view: View, signatures: Signatures) -> dict[str, Tensors]:
+def _example_requests(view: ModelGraph, signatures: Signatures) -> dict[str, Tensors]:
     """A one-row request for each signature, about the first interaction's user and item."""
     data = view.data
     node = {USER: data.edges.user[:1], ITEM: data.edges.item[:1]}
@@ -95,7 +95,11 @@ def _example_requests(view: View, signatures: Signatures) -> dict[str, Tensors]:
 
 
 def _check(
-    folder: Path, view: View, caller: Caller, request: ListRequest, requests: dict[str, Tensors]
+    folder: Path,
+    view: ModelGraph,
+    caller: Caller,
+    request: ListRequest,
+    requests: dict[str, Tensors],
 ) -> None:
     """Loads what was written, and raises unless it answers as the Python model does."""
     served = tf.saved_model.load(str(folder))

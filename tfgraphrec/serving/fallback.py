@@ -6,9 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfgraphrec.data import Rows
-from tfgraphrec.data.graph import ITEM, USER, Interactions, encoder_graph
 from tfgraphrec.data.rows import order_by
-from tfgraphrec.data.view import View
+from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.schema import ITEM, USER, Edges, encoder_graph
 from tfgraphrec.layers.propagation import forward_only
 from tfgraphrec.layers.ratings import RidgeBiases
 
@@ -23,7 +23,7 @@ class Fallback(NamedTuple):
     item_order: np.ndarray
 
 
-def popularity(view: View) -> Fallback:
+def popularity(view: ModelGraph) -> Fallback:
     """Scores an item by its positives, as a share of the most popular item's."""
     data = view.data
     picks = data.edges.item[data.is_positive(data.edges)]
@@ -33,13 +33,16 @@ def popularity(view: View) -> Fallback:
 
 
 def biases(
-    view: View, rows: Rows, bounds: tuple[float, float], penalties: tuple[float, float] = (8, 4)
+    view: ModelGraph,
+    rows: Rows,
+    bounds: tuple[float, float],
+    penalties: tuple[float, float] = (8, 4),
 ) -> Fallback:
     """Scores pairs by the ridge biases of the values of `rows`, and lists by popularity."""
     order = order_by(rows.user)
     user, item, value = (tf.constant(x[order]) for x in (rows.user, rows.item, rows.value))
     mean, ones = float(rows.value.mean(dtype=np.float64)), tf.ones([len(rows)])
-    interactions = Interactions(user, item, value, ones, ones)
+    interactions = Edges(user, item, value, ones, ones)
     graph = encoder_graph(view.nodes[USER], view.nodes[ITEM], interactions)
     with forward_only():
         user, item = (x.numpy()[:, 0] for x in RidgeBiases(mean=mean, penalties=penalties)(graph))

@@ -8,8 +8,8 @@ from typing import Any, Literal, Protocol
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-from tfgraphrec.data.graph import States
-from tfgraphrec.data.view import View
+from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.schema import States
 from tfgraphrec.layers.propagation import forward_only
 from tfgraphrec.serving.fallback import Fallback
 
@@ -39,7 +39,7 @@ class Traits:
 class Network(Protocol):
     """See `Recommender`, which documents and implements these."""
 
-    view: View
+    view: ModelGraph
 
     @property
     def traits(self) -> Traits: ...

@@ -13,8 +13,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.graph import ITEM, SIDES, USER, Ragged
-from tfgraphrec.data.vocabulary import lookup, string_table
+from tfgraphrec.graph.ragged import Ragged
+from tfgraphrec.graph.schema import ITEM, SIDES, USER
+from tfgraphrec.graph.vocabulary import lookup, string_table
 from tfgraphrec.serving.answers import PADDING_SCORE, SHORT_LIST, Answers, Lists, Options
 from tfgraphrec.serving.network import Network, traced
 from tfgraphrec.serving.snapshot import SOURCE_NAMES

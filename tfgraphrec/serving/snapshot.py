@@ -9,9 +9,10 @@ import pandas as pd
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-from tfgraphrec.data.graph import FOLLOWS, ITEM, RATED, USER, Ragged, States
-from tfgraphrec.data.view import View
-from tfgraphrec.data.vocabulary import split_values, string_table
+from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.ragged import Ragged
+from tfgraphrec.graph.schema import FOLLOWS, ITEM, RATED, USER, States
+from tfgraphrec.graph.vocabulary import split_values, string_table
 from tfgraphrec.layers import propagation
 from tfgraphrec.layers.propagation import degrees
 from tfgraphrec.serving.network import Network, traced
@@ -113,7 +114,7 @@ def _sources(network: Network) -> dict[str, np.ndarray]:
     return sources
 
 
-def _index_tags(view: View) -> tuple[tf.lookup.experimental.MutableHashTable, Ragged]:
+def _index_tags(view: ModelGraph) -> tuple[tf.lookup.experimental.MutableHashTable, Ragged]:
     """Numbers every "column=value" of the items' categories and tags, and lists its items."""
     tags, items = [tf.zeros([0], tf.string)], [tf.zeros([0], tf.int32)]
     for name, feature in view.data.item_features.items():

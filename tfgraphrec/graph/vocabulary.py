@@ -10,7 +10,7 @@ import pandas as pd
 import tensorflow as tf
 
 from tfgraphrec.data import Feature
-from tfgraphrec.data.graph import Ragged
+from tfgraphrec.graph.ragged import Ragged
 
 _NUMBER_BINS = 8
 # The most frequent are kept. Rarer ones are too rare to learn, and each costs an embedding.

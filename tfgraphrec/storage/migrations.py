@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfgraphrec.models.saving import Saved
+from tfgraphrec.storage.archive import Saved
 
 # Format 1 had none of these parts, and with these values a model has none either.
 _SETTINGS_SINCE_2 = {

@@ -10,24 +10,15 @@ import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.companions import Companions, companions
-from tfgraphrec.data.graph import (
-    ATTRIBUTE,
-    ITEM,
-    RATED,
-    SIDES,
-    USER,
-    Interactions,
-    Nodes,
-    Ragged,
-    encoder_graph,
-)
 from tfgraphrec.data.rows import order_by
-from tfgraphrec.data.vocabulary import Vocabulary
+from tfgraphrec.graph.companions import Companions, companions
+from tfgraphrec.graph.ragged import Ragged
+from tfgraphrec.graph.schema import ATTRIBUTE, ITEM, RATED, SIDES, USER, Edges, Nodes, encoder_graph
+from tfgraphrec.graph.vocabulary import Vocabulary
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class View:
+class ModelGraph:
     """`data` with its features as tokens and its rows as an encoder's graph.
 
     Attributes:
@@ -43,12 +34,12 @@ class View:
     positives_only: bool
     timed: bool = False
 
-    def with_rows(self, rows: Rows) -> "View":
+    def with_rows(self, rows: Rows) -> "ModelGraph":
         view = dataclasses.replace(self, data=self.data.with_rows(rows))
         vars(view)["nodes"] = self.nodes  # Tokenising again would give the same.
         return view
 
-    def updated(self, data: Data) -> "View":
+    def updated(self, data: Data) -> "ModelGraph":
         vocabularies = {
             side: vocabulary.extended(data.features(side))
             for side, vocabulary in self.vocabularies.items()
@@ -77,7 +68,7 @@ class View:
             turn[order_by(edges.user, edges.time)] = np.arange(len(edges)) - starts[edges.user]
             columns += [edges.time, turn]
         with tf.init_scope():  # The first use may be inside a traced function.
-            interactions = Interactions(*map(tf.constant, columns))
+            interactions = Edges(*map(tf.constant, columns))
             links = tf.constant(self.data.links) if self.social else None
             return encoder_graph(self.nodes[USER], self.nodes[ITEM], interactions, links)
 

@@ -17,10 +17,10 @@ import tensorflow as tf
 from tfgraphrec._version import __version__
 from tfgraphrec.data import Data
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.view import View
-from tfgraphrec.data.vocabulary import Field, Vocabulary
 from tfgraphrec.errors import DataError
-from tfgraphrec.serving.publishing import replace_file
+from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.vocabulary import Field, Vocabulary
+from tfgraphrec.storage.publishing import replace_file
 
 FORMAT = 2
 ARCHIVE = "model.npz"
@@ -53,7 +53,10 @@ def named_weights(root: Any) -> dict[str, tf.Variable]:
 
 
 def write(
-    folder: Path, description: Mapping[str, Any], view: View, weights: Mapping[str, tf.Variable]
+    folder: Path,
+    description: Mapping[str, Any],
+    view: ModelGraph,
+    weights: Mapping[str, tf.Variable],
 ) -> None:
     data, arrays = view.data.to_arrays()
     fields = {

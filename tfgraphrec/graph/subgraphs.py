@@ -4,22 +4,22 @@ import numpy as np
 import tensorflow as tf
 
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.graph import (
+from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.ragged import Ragged
+from tfgraphrec.graph.sampling import Batch, Deal, fold_in
+from tfgraphrec.graph.schema import (
     FOLLOWS,
     INDEX,
     ITEM,
-    RARITY,
     RATED,
+    SAMPLING_WEIGHT,
     UNSAMPLED,
     USER,
     WEIGHT,
-    Interactions,
+    Edges,
     Nodes,
-    Ragged,
     encoder_graph,
 )
-from tfgraphrec.data.sampling import Batch, Deal, fold_in
-from tfgraphrec.data.view import View
 
 # An epoch visits each user this many times, and each visit predicts that share of their rows.
 PASSES = 4
@@ -39,7 +39,9 @@ class Neighbourhoods:
         user_bias: [U], how far above the mean each user rates.
     """
 
-    def __init__(self, view: View, users: np.ndarray, parts: int, user_bias: np.ndarray) -> None:
+    def __init__(
+        self, view: ModelGraph, users: np.ndarray, parts: int, user_bias: np.ndarray
+    ) -> None:
         data, rated = view.data, view.graph.edge_sets[RATED]
         self._view, self._parts, self._user_bias = view, parts, tf.constant(user_bias)
         user_count, self._row_count = len(data.user_ids), len(users)
@@ -83,9 +85,9 @@ class Neighbourhoods:
         # An item is in the sample if any of its raters is.
         item_share = 1 - tf.maximum(1 - share, 0) ** tf.maximum(totals[:, 0], 1)
         graph = encoder_graph(
-            self._nodes(USER, users, {RARITY: tf.fill(tf.shape(users), 1 / share)}),
-            self._nodes(ITEM, items, {RARITY: 1 / item_share, UNSAMPLED: totals - inside}),
-            Interactions(source, **edges.fields | {"item": target}),
+            self._nodes(USER, users, {SAMPLING_WEIGHT: tf.fill(tf.shape(users), 1 / share)}),
+            self._nodes(ITEM, items, {SAMPLING_WEIGHT: 1 / item_share, UNSAMPLED: totals - inside}),
+            Edges(source, **edges.fields | {"item": target}),
             links,
         )
         local = dict(zip(named, places, strict=True))
@@ -111,12 +113,12 @@ class Neighbourhoods:
         attributes = self._view.nodes[side].attributes.take(index)
         tokens, token, uses = tf.unique_with_counts(attributes.fields["token"])
         # An estimate: a token that several of the nodes have is in almost every sample.
-        rarity = tf.gather(features[RARITY], attributes.owners)
+        rarity = tf.gather(features[SAMPLING_WEIGHT], attributes.owners)
         rarity = tf.math.unsorted_segment_min(rarity, token, tf.size(tokens))
         rarity = tf.where(uses > 1, 1.0, rarity)
         return Nodes(
             Ragged(attributes.splits, attributes.fields | {"token": token}),
             tf.size(tokens),
             features | {INDEX: index},
-            {INDEX: tokens, RARITY: rarity},
+            {INDEX: tokens, SAMPLING_WEIGHT: rarity},
         )

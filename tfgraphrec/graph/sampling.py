@@ -8,18 +8,18 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.graph import (
+from tfgraphrec.data.rows import order_by
+from tfgraphrec.graph.schema import (
     HAS,
     ITEM,
-    RARITY,
     RATED,
+    SAMPLING_WEIGHT,
     UNSAMPLED,
     USER,
     WEIGHT,
     with_node_feature,
     with_weights,
 )
-from tfgraphrec.data.rows import order_by
 
 Batch = dict[str, Any]
 Deal = Callable[[tf.Tensor], tf.Tensor]
@@ -148,7 +148,7 @@ def shared_negatives(
     chance = tf.where(tf.reduce_sum(pool) <= count, pool, chance)
     drawn = tf.random.uniform(tf.shape(chance), seed=seed) < chance
     items = tf.cast(tf.where(drawn)[:, 0], tf.int32)
-    probability = tf.gather(chance / nodes.features.get(RARITY, 1.0), items)
+    probability = tf.gather(chance / nodes.features.get(SAMPLING_WEIGHT, 1.0), items)
 
     hits = tf.where(tf.gather(drawn, ends.target))[:, 0]
     user, item, positive = (

@@ -1,13 +1,12 @@
-"""GraphTensors of users and items: the public one, and the ones that encoders read."""
+"""The GraphTensor that encoders read: its names, and how one is put together."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-if TYPE_CHECKING:
-    from tfgraphrec.data import Data
+from tfgraphrec.graph.ragged import Ragged, take
 
 USER: Final = "user"
 ITEM: Final = "item"
@@ -17,65 +16,23 @@ FOLLOWS = "follows"
 # Per side: the node set of attribute values, and the edge set that leads to it.
 ATTRIBUTE = {side: f"{side}_attribute" for side in SIDES}
 HAS = {side: f"{side}_has" for side in SIDES}
-# An edge feature from 0 (as if the edge were absent) to 1. Hiding an edge keeps all shapes.
+# An edge feature: how much the edge counts.
 WEIGHT = "weight"
+# An edge feature: 0 hides the edge from encoders and keeps all shapes. Without it, all are visible.
+VISIBLE = "visible"
+# A context feature that, by being there, says that no two edges of a set join the same two nodes.
+DISTINCT = "distinct_edges"
 # A node feature of a subgraph: the node's row in the embedding tables.
 INDEX = "index"
 # A node feature that, by being there, marks a node set of newcomers, who have no such row.
 NEW = "new"
 # A node feature of a sampled graph: 1 over the node's chance of being in it.
-RARITY = "rarity"
+SAMPLING_WEIGHT = "sampling_weight"
 # A node feature [N, 2] of a sampled graph: how many edges were left out, and their ratings' sum.
 UNSAMPLED = f"{RATED}_unsampled"
 
 
-class Ragged(NamedTuple):
-    """Lists of records in plain tensors, so that they can live in variables.
-
-    List n is `field[splits[n]:splits[n + 1]]` of every field.
-    """
-
-    splits: tf.Tensor
-    fields: dict[str, tf.Tensor]
-
-    @classmethod
-    def group(cls, owners: tf.Tensor, count: tf.Tensor, **fields: tf.Tensor) -> "Ragged":
-        """Groups records by their owner, a number below `count`. `owners` must be sorted."""
-        return cls(tf.searchsorted(tf.cast(owners, tf.int32), tf.range(count + 1)), fields)
-
-    @property
-    def lengths(self) -> tf.Tensor:
-        return self.splits[1:] - self.splits[:-1]
-
-    @property
-    def owners(self) -> tf.Tensor:
-        """For each record, the number of its list."""
-        # Counts the lists that have ended before each record; several times as fast as tf.repeat.
-        total = self.splits[-1]
-        ends = self.splits[1:]
-        return tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, total + 1))[:total]
-
-    def take(self, lists: tf.Tensor) -> "Ragged":
-        splits, records = self.records(lists)
-        return Ragged(splits, {name: tf.gather(x, records) for name, x in self.fields.items()})
-
-    def records(self, lists: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The splits of just these lists, and the position of each of their records."""
-        starts = tf.gather(self.splits, lists)
-        splits = tf.pad(tf.cumsum(tf.gather(self.splits, lists + 1) - starts), [[1, 0]])
-        shifts = tf.gather(starts - splits[:-1], Ragged(splits, {}).owners)
-        return splits, tf.range(splits[-1]) + shifts
-
-
-# Named tensors or lists with one row per node.
 States = dict[str, Any]
-
-
-def take(states: States, nodes: tf.Tensor) -> States:
-    return {
-        name: value.take(nodes) if isinstance(value, Ragged) else tf.gather(value, nodes)
-        for name, value in states.items()
-    }
 
 
 class Nodes(NamedTuple):
@@ -94,7 +51,7 @@ class Nodes(NamedTuple):
     attribute_features: Mapping[str, tf.Tensor] = {}
 
 
-class Interactions(NamedTuple):
+class Edges(NamedTuple):
     """The edges from users to items; `positive` and `weight` are floats from 0 to 1.
 
     A model that uses time also gets `time`, and each edge's `turn` among its user's, by time.
@@ -112,7 +69,7 @@ class Interactions(NamedTuple):
 def encoder_graph(
     users: Nodes,
     items: Nodes,
-    interactions: Interactions | None = None,
+    interactions: Edges | None = None,
     links: tf.Tensor | None = None,
 ) -> tfgnn.GraphTensor:
     """The graph that encoders read, be it the whole data set or the few nodes of a request.
@@ -120,7 +77,7 @@ def encoder_graph(
     Attribute values are nodes too, so one propagation op serves content and interactions alike.
     """
     if interactions is None:
-        interactions = Interactions(*[tf.zeros([0], tf.int32)] * 2, *[tf.zeros([0])] * 3)
+        interactions = Edges(*[tf.zeros([0], tf.int32)] * 2, *[tf.zeros([0])] * 3)
     if links is None:
         links = tf.zeros([0, 2], tf.int32)
     features = {name: x for name, x in interactions._asdict().items() if x is not None}
@@ -139,7 +96,8 @@ def encoder_graph(
         edge_sets[HAS[side]] = _edge_set(
             (side, nodes.attributes.owners), (ATTRIBUTE[side], features.pop("token")), features
         )
-    return tfgnn.GraphTensor.from_pieces(node_sets=node_sets, edge_sets=edge_sets)
+    context = tfgnn.Context.from_fields(features={DISTINCT: tf.constant([True])})
+    return tfgnn.GraphTensor.from_pieces(context, node_sets, edge_sets)
 
 
 def attribute_graph(graph: tfgnn.GraphTensor, users: Any, items: Any) -> tfgnn.GraphTensor:
@@ -157,24 +115,6 @@ def attribute_graph(graph: tfgnn.GraphTensor, users: Any, items: Any) -> tfgnn.G
         features = {INDEX: index} | take(dict(nodes.features), index)
         sides.append(Nodes(lists.take(index), values.total_size, features, values.features))
     return encoder_graph(sides[0], sides[1])
-
-
-def data_graph(data: "Data") -> tfgnn.GraphTensor:
-    """`data` as it was read: ids and raw features on the nodes, rating and time on the edges."""
-    node_sets = {}
-    for side in SIDES:
-        ids, features = data.ids(side), data.features(side)
-        # TF-GNN reserves names that start with "#" for such things as ids.
-        raw = {name: feature.values for name, feature in features.items()} | {"#id": ids.keys}
-        node_sets[side] = _node_set(len(ids), {name: tf.constant(raw[name]) for name in raw})
-    edges = data.edges
-    edge_sets = {
-        RATED: _edge_set(
-            (USER, edges.user), (ITEM, edges.item), {"rating": edges.value, "time": edges.time}
-        ),
-        FOLLOWS: _edge_set((USER, data.links[:, 0]), (USER, data.links[:, 1]), {}),
-    }
-    return tfgnn.GraphTensor.from_pieces(node_sets=node_sets, edge_sets=edge_sets)
 
 
 def with_weights(graph: tfgnn.GraphTensor, weights: Mapping[str, tf.Tensor]) -> tfgnn.GraphTensor:
