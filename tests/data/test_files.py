@@ -132,7 +132,7 @@ def test_skipped_rows_are_counted(write):
     read = data.summary()["read"]["interactions"]
     counts = ["rows_read", "title_rows", "empty_rows", "repeated_headers", "repeats_merged"]
     assert [read[key] for key in counts] == [4, 2, 1, 1, 1]
-    assert "repeats merged: 1" in str(data)
+    assert "repeats: 1" in str(data)
 
 
 @pytest.mark.parametrize(

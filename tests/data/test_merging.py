@@ -66,8 +66,8 @@ def test_the_latest_rating_wins_and_new_ones_win_ties(old):
     merged = old.merged(more)
     assert table(merged) == [
         ["bob", 5, 1, 10],
-        ["cat", 5, 2.5, 20],
         ["cat", 6, 3, 30],
+        ["cat", 5, 2.5, 20],
         ["ann", 5, 4, 1],
     ]
     assert merged.user_ids.values.tolist() == ["bob", "cat", "ann"]
@@ -78,7 +78,7 @@ def test_the_latest_rating_wins_and_new_ones_win_ties(old):
 
 def test_merging_data_brings_features_and_links(old, new):
     merged = old.merged(new)
-    assert table(merged)[2:] == [["cat", 6, 4, 0], ["ann", 1, 2, 0]]
+    assert table(merged)[2:] == [["ann", 1, 2, 0], ["cat", 6, 4, 0]]
     assert merged.item_ids.values.tolist() == [5, 6, 1, 9]
     assert merged.item_features["size"].values.tolist() == ["S", "M", "38", "40"]
     np.testing.assert_equal(merged.item_features["price"].values, [1, 2, np.nan, np.nan])
@@ -93,8 +93,43 @@ def test_replacing(old, new):
     assert swapped.item_features["size"].values.tolist() == ["38", "M", "40"]
     assert swapped.user_ids.keys[swapped.links].tolist() == [["ann", "cat"]]
     assert swapped.levels.tolist() == [1, 3, 5]
-    bare = old.merged(frame(["cat", 6, 1, 1]), replace=True)
-    assert (bare.item_features["price"].values.tolist(), len(bare.links)) == ([2], 0)
+
+
+def test_a_table_of_rows_replaces_rows_only(old):
+    bare = old.merged(frame(["zoe", 7, 1, 1])).merged(frame(["cat", 6, 1, 1]), replace=True)
+    assert table(bare) == [["cat", 6, 1, 1]]
+    assert bare.user_ids.keys[bare.links].tolist() == [["bob", "cat"]]
+    assert (len(bare.user_ids), bare.item_features["price"].values.tolist()) == (2, [1, 2])
+    fewer = bare.merged(items=pd.DataFrame({"item": [8]}), replace=True)
+    assert fewer.item_ids.values.tolist() == [6, 8]
+
+
+def test_data_without_links_keeps_those_between_its_users(old):
+    rows = frame(["cat", 6, 1, 1], ["bob", 6, 1, 1])
+    assert len(old.merged(Data(rows, rating="rating"), replace=True).links) == 1
+    assert len(old.merged(Data(rows[:1], rating="rating"), replace=True).user_ids) == 1
+
+
+def test_tables_without_rows(old):
+    merged = old.merged(
+        users=pd.DataFrame({"user": ["ann"]}),
+        items=pd.DataFrame({"item": [6, 7], "Size": [38, 40]}),
+        social=pd.DataFrame([["zoe", "yan"]]),
+    )
+    assert table(merged) == table(old)
+    assert merged.item_features["size"].values.tolist() == ["S", "38", "40"]
+    assert merged.user_ids.keys[merged.links].tolist() == [["bob", "cat"], ["zoe", "yan"]]
+    assert len(merged.user_ids) == 5
+    with pytest.raises(DataError, match="'colour'"):
+        old.merged(items=pd.DataFrame({"item": [5], "colour": ["red"]}))
+
+
+def test_forgetting(old):
+    rest = old.without(users="bob", items=["5", 99])
+    assert (table(rest), len(rest.links)) == ([["cat", 6, 3, 30]], 0)
+    assert rest.item_features["size"].values.tolist() == ["M"]
+    meta, arrays = rest.to_arrays()
+    assert b"bob" not in b"".join([str(meta).encode(), *(x.tobytes() for x in arrays.values())])
 
 
 def test_labelled_rows_are_not_added_twice():

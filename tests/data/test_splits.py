@@ -20,7 +20,7 @@ def test_parts_hold_each_pair_once_and_share_the_rest(small_shop, by):
         assert all(getattr(part, name) is getattr(small_shop, name) for part in parts)
 
 
-@pytest.mark.parametrize("by", WAYS)
+@pytest.mark.parametrize("by", ["random", "user", "item"])
 def test_parts_depend_on_the_seed_and_not_on_row_order(small_shop, by):
     frame = small_shop.interactions.assign(time=lambda frame: frame["time"] // 10**7)
     one, other = (Data(rows, time="time") for rows in (frame, frame[::-1]))

@@ -17,7 +17,7 @@ from tfgraphrec.data.reading.interactions import read_first
 from tfgraphrec.data.reading.kinds import KINDS
 from tfgraphrec.data.reading.layout import by_position
 from tfgraphrec.data.reading.table import Column, Source, Table, fold, listing
-from tfgraphrec.data.rows import distinct_links, latest_per_pair
+from tfgraphrec.data.rows import distinct_links
 from tfgraphrec.errors import DataError
 
 # Enough for a scale from 0 to 100. Ratings with more values are taken as continuous.
@@ -39,6 +39,7 @@ def build(
     """Reads and checks every table. The arguments are those of `Data`."""
     _check_kinds(kinds)
     events, places = read_first(interactions, columns, places, encoding)
+    columns = events.columns
     ids, rows = events.numbered()
     sources: dict[Side, Source | None] = {"user": users, "item": items}
     described: dict[Side, Attributes] = {}
@@ -57,7 +58,10 @@ def build(
     _check_names(kinds, [name for listed in described.values() for name in listed.table.names])
 
     if social is not None:
-        follows, ends = _read_social(social, ids["user"], encoding)
+        follows, ends = read_social(social, ids["user"], encoding)
+        if len(follows):
+            listed_users = Ids(ends[0].distinct).extended(ends[1].distinct)
+            _check_overlap(Column(follows, 0), listed_users, ids["user"], "user")
         ids["user"] = ids["user"].extended(
             np.concatenate([end.distinct.astype(object) for end in ends])
         )
@@ -65,10 +69,16 @@ def build(
         ids = {side: _final(found, events.table.spelt) for side, found in ids.items()}
         rows = events.rows(ids["user"], ids["item"])
 
-    if columns.feedback != "label":
-        rows = latest_per_pair(rows)
-    notes = {"interactions": _notes(events.table, repeats_merged=len(events.table) - len(rows))}
-    levels = rating_levels(rows.value) if columns.rating is not None else np.ones(1, np.float32)
+    goals = columns.is_goal(rows, events.kinds)
+    if not goals.any():
+        raise events.table.error(
+            f"no event to predict has a weight above 0 in column {columns.weight!r}. "
+            "Leave out weight=, or name another column."
+        )
+    notes = {"interactions": _notes(events.table)}
+    levels = np.ones(1, np.float32)
+    if columns.rating is not None:
+        levels = rating_levels(rows.value if goals.all() else rows.value[goals])
     if columns.positive is not None and np.float32(columns.positive) > levels[-1]:
         raise DataError(
             f"positive={columns.positive:g} is above the highest rating, {levels[-1]:g}. Lower it."
@@ -89,18 +99,21 @@ def build(
         merged = len(given) - loops - len(links)
         notes["social"] = _notes(follows, self_links=loops, repeats_merged=merged)
 
-    return Contents(
+    contents = Contents(
         columns=columns,
         places=dict(places),
         user_ids=ids["user"],
         item_ids=ids["item"],
-        rows=rows,
+        recorded=rows,
+        kinds=events.kinds,
         levels=levels,
         links=links,
         user_features=features["user"],
         item_features=features["item"],
         notes=notes,
     )
+    notes["interactions"]["repeats_merged"] = int(goals.sum()) - len(contents.rows)
+    return contents
 
 
 def rating_levels(ratings: np.ndarray) -> np.ndarray:
@@ -120,17 +133,15 @@ def _notes(table: Table, **counts: Any) -> dict[str, Any]:
     return {"rows_read": len(table), **table.notes, **counts}
 
 
-def _read_social(source: Source, known: Ids, encoding: str | None) -> tuple[Table, list[IdColumn]]:
+def read_social(source: Source, known: Ids, encoding: str | None) -> tuple[Table, list[IdColumn]]:
+    """Returns a table of links, and its columns of followers and of those followed."""
     locate = by_position(is_known=lambda cell: bool(known.positions([cell])[0] >= 0))
     table = open_table(source, "social", locate, encoding)
     # An index that pandas saved comes first, and has no name.
     first = int(table.names[:1] in ([""], ["Unnamed: 0"]))
     remedy = "Its first two columns must be follower and followed."
     columns = [table.require(first + place, remedy) for place in (0, 1)]
-    ends = [read_ids(column, known) for column in columns]
-    if len(table):
-        _check_overlap(columns[0], Ids(ends[0].distinct).extended(ends[1].distinct), known, "user")
-    return table, ends
+    return table, [read_ids(column, known) for column in columns]
 
 
 def _check_overlap(column: Column, listed: Ids, known: Ids, side: Side) -> None:

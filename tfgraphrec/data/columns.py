@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from tfgraphrec.data.rows import Rows
+
 Feedback = Literal["rating", "label", "implicit"]
 Side = str  # "user" or "item"
 
-ROLES = ("user", "item", "rating", "label", "time")
+ROLES = ("user", "item", "rating", "label", "time", "event", "weight")
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,7 @@ class Columns:
 
     Attributes:
         positive: The lowest rating that counts as a positive, or None if all of them do.
+        goal: The kinds of event to predict, or None for all.
     """
 
     user: str = "user"
@@ -23,6 +28,9 @@ class Columns:
     label: str | None = None
     time: str | None = None
     positive: float | None = None
+    event: str | None = None
+    weight: str | None = None
+    goal: tuple[str, ...] | None = None
 
     @property
     def feedback(self) -> Feedback:
@@ -35,3 +43,15 @@ class Columns:
     def names(self) -> dict[str, str]:
         """The name of each role that has a column."""
         return {role: name for role in ROLES if (name := getattr(self, role)) is not None}
+
+    def is_goal_kind(self, kinds: tuple[str, ...]) -> np.ndarray:
+        """Returns a mask over `kinds` of those to predict."""
+        return np.array([self.goal is None or kind in self.goal for kind in kinds], dtype=bool)
+
+    def is_goal(self, rows: Rows, kinds: tuple[str, ...]) -> np.ndarray:
+        """Returns a mask of the rows of a goal kind that have a weight above 0."""
+        goal = rows.weight > 0
+        if self.goal is not None:
+            # The last entry is for the -1 of an unknown kind.
+            goal &= np.append(self.is_goal_kind(kinds), False)[rows.kind]
+        return goal

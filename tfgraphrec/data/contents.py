@@ -1,6 +1,7 @@
 """What a `Data` holds, apart from the ways to read, split and show it."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,21 +9,22 @@ import numpy as np
 from tfgraphrec.data.columns import Columns, Feedback, Side
 from tfgraphrec.data.features import Feature
 from tfgraphrec.data.ids import Ids
-from tfgraphrec.data.rows import Rows, read_only
+from tfgraphrec.data.rows import Rows, latest_per_pair, read_only, time_order
 
 Self = TypeVar("Self", bound="Contents")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contents:
-    """Cleaned interactions, with the ids, features and links that their positions refer to.
+    """Every event, with the ids, features and links that their positions refer to.
 
     Attributes:
         columns: The names of the interactions' columns.
         places: By role, the place of each column that was given by position.
         user_ids: Every user of any table.
         item_ids: Every item of any table.
-        rows: The interactions, after the rules for repeats.
+        recorded: Every event, in the order of its table.
+        kinds: The kinds of event, by position. It is `("",)` without `event=`.
         levels: The sorted float32 rating levels: the distinct ratings, or quantiles of
             continuous ones. It is `[1.]` for labels and implicit feedback.
         links: int32 [n, 2] positions of follower and followed, distinct and sorted.
@@ -35,7 +37,8 @@ class Contents:
     places: dict[str, int]
     user_ids: Ids
     item_ids: Ids
-    rows: Rows
+    recorded: Rows
+    kinds: tuple[str, ...]
     levels: np.ndarray
     links: np.ndarray
     user_features: dict[str, Feature]
@@ -49,6 +52,36 @@ class Contents:
     def feedback(self) -> Feedback:
         """One of "rating", "label" and "implicit"."""
         return self.columns.feedback
+
+    @cached_property
+    def log(self) -> Rows:
+        """Every event, oldest first. Unknown times lead, and equal ones keep the table's order."""
+        order = time_order(self.recorded)
+        return self.recorded if order is None else self.recorded.take(order)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The goal events after the rules for repeats, in the order of their table."""
+        goals = self.recorded.where(self.is_goal(self.recorded))
+        return goals if self.feedback == "label" else latest_per_pair(goals)
+
+    @property
+    def goal_kinds(self) -> np.ndarray:
+        """A mask over `kinds` of those to predict."""
+        return self.columns.is_goal_kind(self.kinds)
+
+    def is_goal(self, rows: Rows) -> np.ndarray:
+        """Returns a mask of the rows that count as seen: of a goal kind, with a weight above 0."""
+        return self.columns.is_goal(rows, self.kinds)
+
+    def is_positive(self, rows: Rows) -> np.ndarray:
+        """Returns a mask of the rows that retrieval learns from and list metrics count."""
+        positive = self.is_goal(rows)
+        if self.feedback == "label":
+            positive &= rows.value > 0
+        elif self.columns.positive is not None:
+            positive &= rows.value >= np.float32(self.columns.positive)
+        return positive
 
     def ids(self, side: Side) -> Ids:
         """Returns the ids of the users or of the items."""

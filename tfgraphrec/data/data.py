@@ -1,13 +1,14 @@
 """`Data`: the one object that models are built from, trained on and tested against."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tfgraphrec.data import merging, storage, summary
+from tfgraphrec.data import locating, merging, storage, summary
 from tfgraphrec.data.building import build
 from tfgraphrec.data.columns import Side
 from tfgraphrec.data.contents import Contents
@@ -17,15 +18,17 @@ from tfgraphrec.data.reading.attributes import open_attributes
 from tfgraphrec.data.reading.interactions import name_columns
 from tfgraphrec.data.reading.table import Source
 from tfgraphrec.data.rows import Rows, latest_per_pair, order_by
-from tfgraphrec.data.splits import split_rows
+from tfgraphrec.data.splits import split_events
 
 
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class Data(Contents):
     """Who rated, clicked or bought what, with any attributes, content and follow graph.
 
     Each table is a DataFrame or the path of a text, Parquet or xlsx file. A column goes by its
-    name, or by its position from 0 in a file without a header. Repeated ratings keep the latest,
-    repeated implicit events count once, and labelled rows all stay. A `Data` never changes.
+    name, or by its position from 0 in a file without a header. `events` has every row. In
+    `interactions`, repeated ratings keep the latest, repeated implicit events count once, and
+    labelled rows all stay. A `Data` never changes.
 
     Args:
         interactions: One row for each event. Columns that are not named below are ignored.
@@ -34,6 +37,9 @@ class Data(Contents):
         rating: A column of explicit scores. Counts are not ratings.
         label: A column of 0 and 1. With neither this nor `rating`, every row is a positive.
         time: A column of dates, times or epoch numbers.
+        event: A column of kinds of action, such as "view" and "purchase".
+        goal: The kind or kinds to predict; by default all. Others do not count as seen.
+        weight: A column of quantities or durations. A row at or below 0 is no positive.
         positive: The lowest rating that counts as a positive in retrieval and list metrics.
         users: One row for each user: the id, under the same name, and features.
         items: One row for each item, likewise.
@@ -61,6 +67,9 @@ class Data(Contents):
         rating: str | int | None = None,
         label: str | int | None = None,
         time: str | int | None = None,
+        event: str | int | None = None,
+        goal: str | int | Sequence[str | int] | None = None,
+        weight: str | int | None = None,
         positive: float | None = None,
         users: Source | None = None,
         items: Source | None = None,
@@ -71,7 +80,7 @@ class Data(Contents):
         options = {"user": user, "item": item, "rating": rating, "label": label, "time": time}
         contents = build(
             interactions,
-            *name_columns(options, positive),
+            *name_columns(options | {"event": event, "weight": weight}, positive, goal),
             users=users,
             items=items,
             social=social,
@@ -96,21 +105,32 @@ class Data(Contents):
     @property
     def interactions(self) -> pd.DataFrame:
         """The cleaned rows, under the caller's column names. Times are in epoch seconds."""
-        rows = self.rows
+        return self._frame(self.rows)
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """Every event, oldest first, under the caller's column names."""
+        return self._frame(self.log)
+
+    def _frame(self, rows: Rows) -> pd.DataFrame:
+        whole = self.feedback == "label" and not np.isnan(rows.value).any()
         arrays = {
             "user": self.user_ids.values[rows.user],
             "item": self.item_ids.values[rows.item],
             "rating": rows.value,
-            "label": rows.value.astype(np.int64) if self.feedback == "label" else None,
+            "label": rows.value.astype(np.int64) if whole else rows.value,
             "time": rows.time,
+            "event": np.array([*self.kinds, None])[rows.kind] if self.columns.event else None,
+            "weight": rows.weight,
         }
         return pd.DataFrame({name: arrays[role] for role, name in self.columns.names.items()})
 
     @cached_property
     def edges(self) -> Rows:
         """The distinct pairs of the graph, without label-0 rows, sorted by user, value and item."""
-        rows = self.rows.take(self.rows.value > 0) if self.feedback == "label" else self.rows
-        rows = latest_per_pair(rows)
+        rows = self.rows
+        if self.feedback == "label":
+            rows = latest_per_pair(rows.take(rows.value > 0))
         level, values = pd.factorize(rows.value, sort=True)
         level = level.astype(np.min_scalar_type(len(values)))
         return rows.take(order_by(rows.user, level, rows.item))
@@ -123,43 +143,46 @@ class Data(Contents):
 
         return data_graph(self, self.edges)
 
-    def is_positive(self, rows: Rows) -> np.ndarray:
-        """Returns a mask of the rows that retrieval learns from and list metrics count."""
-        if self.feedback == "label":
-            return rows.value > 0
-        if self.columns.positive is None:
-            return np.ones(len(rows), dtype=bool)
-        return rows.value >= np.float32(self.columns.positive)
-
     def with_rows(self, rows: Rows) -> "Data":
-        """Returns data with other rows, and the same ids, features, links and levels."""
+        """Returns data whose events are `rows`, with the same ids, features, links and levels."""
         notes = {table: notes for table, notes in self.notes.items() if table != "interactions"}
-        return self._replace(rows=rows, notes=notes)
+        return self._replace(recorded=rows, notes=notes)
 
     def split(
-        self, by: str = "random", fractions: Sequence[float] = (0.8, 0.1, 0.1), seed: int = 0
+        self,
+        by: str = "random",
+        fractions: Sequence[float] | None = None,
+        seed: int = 0,
+        *,
+        at: Any = None,
     ) -> tuple["Data", ...]:
-        """Returns one `Data` for each fraction, each with all ids, features and links.
+        """Divides the events into parts, each with all ids, features and links.
 
         Args:
-            by: "random" deals out pairs, and "time" cuts the rows from oldest to newest. "user"
-                and "item" deal out whole users or items, to measure cold start.
-            fractions: The shares of the pairs, rows, users or items. They add up to 1.
+            by: "random" partitions pairs, and "time" cuts the events from oldest to newest.
+                "last" gives the past and each user's last positive event. "user" and "item"
+                partition whole users or items, to measure cold start.
+            fractions: The shares of the pairs, events, users or items. They add up to 1, and
+                are (0.8, 0.1, 0.1) by default.
             seed: The same seed gives the same parts, however the rows were ordered.
+            at: For "time", a date or a list of dates to cut at, in place of `fractions`. An
+                event at the very time of a cut is after it. A number is in epoch seconds.
         """
-        return tuple(self.with_rows(rows) for rows in split_rows(self.rows, by, fractions, seed))
+        return tuple(map(self.with_rows, split_events(self, by, fractions, seed, at)))
 
     def locate(self, table: "Data | Source", *, targets: bool) -> tuple[Rows, Ids, Ids]:
-        """Reads further interactions as positions, keeping their order and their repeats.
+        """Reads further events as positions, with their repeats. An unknown kind is -1.
 
         Args:
-            table: A `Data`, or a table with this data's columns. Its time column is optional.
-            targets: Whether to require and read the rating or label column.
+            table: A `Data`, whose `log` is taken, or a table with this data's columns, which
+                keeps its order. Its time column is optional.
+            targets: Whether to read the rating or label column, and to require it and those
+                of event and weight. If absent, an event is the first goal and a weight is 1.
 
         Returns:
             The rows, and the user and item ids that they refer to: ours, followed by unseen ones.
         """
-        return merging.locate(self, table, targets=targets)
+        return locating.locate(self, table, targets=targets)
 
     def read_features(self, side: Side, table: Source) -> tuple[Ids, dict[str, Feature]]:
         """Reads a further users or items table with this data's feature names and kinds.
@@ -173,17 +196,37 @@ class Data(Contents):
         )
         return listed.ids, listed.like(self.features(side))
 
-    def merged(self, other: "Data | Source", *, replace: bool = False) -> "Data":
-        """Returns this data with the rows, ids, links and feature values of `other` added.
+    def merged(
+        self,
+        other: "Data | Source | None" = None,
+        *,
+        replace: bool = False,
+        users: Source | None = None,
+        items: Source | None = None,
+        social: Source | None = None,
+    ) -> "Data":
+        """Returns this data with further events, ids, links and feature values.
 
-        Old ids keep their positions, and merging the same rows again changes nothing. Column
-        names, feature kinds and rating levels stay as they are.
+        Old ids and kinds keep their positions, and merging the same events again changes nothing.
+        Column names, feature kinds and rating levels stay as they are.
 
         Args:
-            other: A `Data`, or a table of interactions with this data's columns.
-            replace: Keep only the rows, ids and links of `other`. Positions then change.
+            other: A `Data`, or a table of events with this data's columns.
+            replace: Each table that is given takes the place of the old one, and ids that no
+                table has any longer are dropped. Positions then change.
+            users: A table of users, with any of this data's features.
+            items: A table of items, likewise.
+            social: A table of links.
         """
-        return self._replace(**merging.merge(self, other, swap=replace))
+        tables = {"user": users, "item": items}
+        return merging.merge(self, other, tables, social, swap=replace)
+
+    def without(self, users: Any = None, items: Any = None) -> "Data":
+        """Returns data that lacks these ids, and their events, features and links.
+
+        Each argument is one id or many. Unknown ids are passed over. Positions change.
+        """
+        return merging.remove(self, {"user": users, "item": items})
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Returns a description fit for JSON and plain arrays, which `from_arrays` restores."""

@@ -1,125 +1,201 @@
-"""Bringing further tables into the positions of data that a model already knows."""
+"""Adding events, ids, features and links to data, and taking them away."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tfgraphrec.data import locating
+from tfgraphrec.data.building import read_social
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.contents import Contents
+from tfgraphrec.data.contents import Contents, Self
 from tfgraphrec.data.features import Feature
 from tfgraphrec.data.ids import Ids
-from tfgraphrec.data.reading.attributes import read_feature
-from tfgraphrec.data.reading.interactions import read_more
+from tfgraphrec.data.reading.attributes import open_attributes, read_feature
 from tfgraphrec.data.reading.table import Column, Source, Table, fold, listing
-from tfgraphrec.data.rows import Rows, distinct_links, latest_per_pair
+from tfgraphrec.data.rows import Rows, distinct_links, is_constant, latest_per_pair, ranks
 from tfgraphrec.errors import DataError
 
-_FEEDBACK = {"rating": "ratings", "label": "labels", "implicit": "implicit feedback"}
+_SIDES = ("user", "item")
 
 
-def locate(ours: Contents, table: Contents | Source, *, targets: bool) -> tuple[Rows, Ids, Ids]:
-    """Returns the rows of `table` as positions in our ids, extended by those that we lack."""
-    if not isinstance(table, Contents):
-        known = (ours.user_ids, ours.item_ids)
-        events = read_more(table, ours.columns, ours.places, known, targets=targets)
-        users = ours.user_ids.extended(events.user.distinct)
-        items = ours.item_ids.extended(events.item.distinct)
-        return events.rows(users, items), users, items
-
-    if targets:
-        _check_feedback(ours, table)
-    rows = table.rows
-    user, users = _translate(rows.user, table.user_ids, ours.user_ids)
-    item, items = _translate(rows.item, table.item_ids, ours.item_ids)
-    time = rows.time if ours.columns.time is not None else np.zeros_like(rows.time)
-    return Rows(user, item, rows.value, time), users, items
-
-
-def merge(ours: Contents, other: Contents | Source, *, swap: bool) -> dict[str, Any]:
-    """Returns the fields of `ours` that change when `other` is added or, with `swap`, put in."""
-    rows, users, items = locate(ours, other, targets=True)
-    _check_range(ours, rows, users, items)
-    theirs = other if isinstance(other, Contents) else None
-    if theirs is not None:
-        users, items = users.extended(theirs.user_ids), items.extended(theirs.item_ids)
-    if swap:
-        if not len(rows):
-            raise DataError("The new data has no rows, so it cannot replace the old.")
-        kept_users = Ids(
-            users.values[users.positions(theirs.user_ids) if theirs is not None else rows.user]
-        )
-        kept_items = Ids(
-            items.values[items.positions(theirs.item_ids) if theirs is not None else rows.item]
-        )
-        user, item = kept_users.positions(users), kept_items.positions(items)
-        rows = replace(rows, user=user[rows.user], item=item[rows.item])
-        users, items = kept_users, kept_items
-
-    given = len(rows) + (0 if swap else len(ours.rows))
-    if ours.feedback != "label":
-        rows = latest_per_pair(rows)
+def merge(
+    ours: Self,
+    other: Contents | Source | None,
+    tables: Mapping[Side, Source | None],
+    social: Source | None,
+    *,
+    swap: bool,
+) -> Self:
+    """Returns `ours` with the tables added or, with `swap`, put in place of the old ones."""
+    if other is None and social is None and all(table is None for table in tables.values()):
+        raise DataError("There is nothing to add. Pass rows, or users=, items= or social=.")
+    data = ours if other is None else _with_events(ours, other, swap=swap)
+    # By side, the ids of the new tables that describe them.
+    listed: dict[Side, list[Ids]] = {side: [] for side in _SIDES}
+    links = []
+    if isinstance(other, Contents):
+        for side in _SIDES:
+            listed[side].append(other.ids(side))
+            data = _with_features(data, side, other.ids(side), other.features(side))
+        if len(other.links):
+            links.append(data.user_ids.positions(other.user_ids)[other.links])
+    for side, table in tables.items():
+        if table is not None:
+            ids, features = _read_features(data, side, table)
+            listed[side].append(ids)
+            data = _with_features(data, side, ids, features)
+    if social is not None:
+        _, ends = read_social(social, data.user_ids, None)
+        for end in ends:
+            data = _with_ids(data, "user", data.user_ids.extended(end.distinct))
+        links.append(np.stack([end.positions_in(data.user_ids) for end in ends], axis=1))
+    if links:
+        old = [] if swap else [data.links]
+        data = data._replace(links=distinct_links(np.concatenate(old + links)))
     if not swap:
-        rows = (_unite_labelled if ours.feedback == "label" else _unite)(ours.rows, rows)
-    links = ours.links[:0] if swap else ours.links
-    if theirs is not None:
-        links = np.concatenate([links, users.positions(theirs.user_ids)[theirs.links]])
-    notes = {"interactions": {"rows_read": given, "repeats_merged": given - len(rows)}}
-    return {
-        "user_ids": users,
-        "item_ids": items,
-        "rows": rows,
-        "links": distinct_links(links),
-        "user_features": _features(ours, theirs, "user", users),
-        "item_features": _features(ours, theirs, "item", items),
-        "notes": ours.notes | notes,
-    }
+        return data
+    # A Data lists all of its users, so old links cannot keep others.
+    linked = bool(links) or not isinstance(other, Contents)
+    needed = {side: _needed(data, side, listed[side], linked=linked) for side in _SIDES}
+    return _restricted(data, {x: Ids(data.ids(x).values[needed[x]]) for x in _SIDES})
 
 
-def _translate(positions: np.ndarray, theirs: Ids, ours: Ids) -> tuple[np.ndarray, Ids]:
-    if theirs is ours:
-        return positions, ours
-    ids = ours.extended(theirs.values[np.bincount(positions, minlength=len(theirs)) > 0])
-    return ids.positions(theirs)[positions], ids
+def remove(data: Self, gone: Mapping[Side, Any]) -> Self:
+    """Returns `data` without some users and items."""
+    kept = {}
+    for side, ids in gone.items():
+        if isinstance(ids, pd.DataFrame | Contents | Mapping):
+            raise DataError(f"{side}s= takes ids, not a table. Pass its column of ids.")
+        positions = data.ids(side).positions(Ids(() if ids is None else ids))
+        kept[side] = Ids.in_order(np.delete(data.ids(side).values, positions[positions >= 0]))
+    # The notes count the rows of tables that are no longer all here.
+    notes = {name: notes for name, notes in data.notes.items() if name in ("users", "items")}
+    return _restricted(data, kept)._replace(notes=notes)
 
 
-def _unite(old: Rows, new: Rows) -> Rows:
-    """Keeps each pair's latest row. A new row without a time is news, so it wins."""
-    both = old.followed_by(new)
-    time = np.concatenate([old.time, np.where(new.time == 0, np.iinfo(np.int64).max, new.time)])
-    # A pair stays where it was, so that adding the same rows again changes not even their order.
-    latest = latest_per_pair(both, time)
-    first_seen = pd.Index(pd.unique(both.pairs())).get_indexer(pd.Index(latest.pairs()))
-    return latest.take(np.argsort(first_seen, kind="stable"))
+def _with_events(ours: Self, other: Contents | Source, *, swap: bool) -> Self:
+    if isinstance(other, Contents):
+        # Without times, only their order can say which of the other's events is the latest.
+        events = other.log if ours.columns.time is None else other.recorded
+        rows, users, items, kinds = locating.from_data(ours, other, events, targets=True)
+    else:
+        rows, users, items, kinds = locating.from_table(ours, other, targets=True)
+    if swap and not len(rows):
+        raise DataError("The new data has no rows, so it cannot replace the old.")
+    _check_range(ours, rows, users, items)
+    data = _with_ids(_with_ids(ours, "user", users), "item", items)
+    notes = {name: notes for name, notes in ours.notes.items() if name != "interactions"}
+    return data._replace(recorded=rows if swap else _unite(ours, rows), kinds=kinds, notes=notes)
 
 
-def _unite_labelled(old: Rows, new: Rows) -> Rows:
-    """Keeps each row as many times as the table that has more of it."""
-    frames = [pd.DataFrame(rows.arrays()) for rows in (old, new)]
-    numbered = [frame.assign(copy=frame.groupby(list(frame)).cumcount()) for frame in frames]
-    return old.followed_by(new).take(~pd.concat(numbered).duplicated().to_numpy())
+def _unite(ours: Contents, new: Rows) -> Rows:
+    """Keeps each event as many times as the table that has more of it."""
+    old = ours.recorded
+    fresh = _is_fresh(old, new)
+    if len(new) - fresh.sum() == len(old) and fresh.any():
+        # The new table has all the old events, and knows their order among the others.
+        return new
+    both = old.followed_by(new.take(fresh))
+    if ours.feedback != "rating" or new.time.all():
+        return both
+
+    # A rating without a time is news, though it sorts first or was given once before.
+    rated = ours.is_goal(new)
+    latest = latest_per_pair(new.where(rated))
+    latest = latest.take(latest.time == 0)
+    held = latest_per_pair(both.take(ours.is_goal(both) & _has_pair(both, latest)))
+    held = held.take(pd.Index(held.pairs()).get_indexer(pd.Index(latest.pairs())))
+    news = (held.time == 0) | _has_pair(latest, new.take(fresh & rated))
+    changed = latest.take(news & (held.value != latest.value))
+    outdated = ours.is_goal(both) & _has_pair(both, changed)
+    return both.where(~outdated).followed_by(new.take(rated & _has_pair(new, changed)))
 
 
-def _features(ours: Contents, theirs: Contents | None, side: Side, ids: Ids) -> dict[str, Feature]:
-    held = ours.ids(side).positions(ids)
-    features = {name: feature.take(held) for name, feature in ours.features(side).items()}
-    if theirs is None:
-        return features
+def _has_pair(rows: Rows, among: Rows) -> np.ndarray:
+    return pd.Index(rows.pairs()).isin(among.pairs())
+
+
+def _is_fresh(old: Rows, new: Rows) -> np.ndarray:
+    """Returns a mask of the new events that are left when each old one has cancelled its equal."""
+    if not len(new):
+        return np.zeros(0, dtype=bool)
+    # A day's events need not be sorted together with those of years.
+    old = old.where((old.time >= new.time.min()) & (old.time <= new.time.max()))
+    both = old.where(np.isin(old.user, new.user)).followed_by(new)
+    keys = [both.user, both.item, both.time, both.kind, both.value, both.weight]
+    keys = keys[:1] + [key for key in keys[1:] if not is_constant(key)]
+    event = ranks(*(pd.factorize(x)[0] if x.dtype.kind == "f" else x for x in keys))
+    held, event = np.bincount(event[: -len(new)], minlength=len(both)), event[-len(new) :]
+    return pd.Series(event).groupby(event, sort=False).cumcount().to_numpy() >= held[event]
+
+
+def _with_ids(data: Self, side: Side, ids: Ids) -> Self:
+    """Returns data with other ids on one side, and its features in line with them."""
+    if ids is data.ids(side):
+        return data
+    held = data.ids(side).positions(ids)
+    features = {name: feature.take(held) for name, feature in data.features(side).items()}
+    return data._replace(**{f"{side}_ids": ids, f"{side}_features": features})
+
+
+def _needed(data: Contents, side: Side, listed: list[Ids], *, linked: bool) -> np.ndarray:
+    """Returns a mask of the ids that have events, links, or a row in the table of their side."""
+    needed = np.bincount(getattr(data.recorded, side), minlength=len(data.ids(side))) > 0
+    if side == "user" and linked:
+        needed[data.links] = True
+    for ids in listed:
+        needed[data.ids(side).positions(ids)] = True
+    if not listed:
+        for feature in data.features(side).values():
+            needed |= ~feature.missing
+    return needed
+
+
+def _restricted(data: Self, kept: Mapping[Side, Ids]) -> Self:
+    """Returns data with only these of its ids, and the events and links between them."""
+    user, item = (kept[side].positions(data.ids(side)) for side in _SIDES)
+    rows = data.recorded.replace(user=user[data.recorded.user], item=item[data.recorded.item])
+    links = user[data.links]
+    for side, ids in kept.items():
+        data = _with_ids(data, side, ids)
+    return data._replace(
+        recorded=rows.where((rows.user >= 0) & (rows.item >= 0)),
+        links=distinct_links(links[(links >= 0).all(axis=1)]),
+    )
+
+
+def _read_features(data: Contents, side: Side, table: Source) -> tuple[Ids, dict[str, Feature]]:
+    name, numbered = data.columns.names[side], side in data.places
+    listed = open_attributes(table, side, name, data.ids(side), numbered=numbered, encoding=None)
+    kinds = dict.fromkeys(_ignored(data, side), "ignore")
+    kinds |= {name: feature.kind for name, feature in data.features(side).items()}
+    widths = {fold(name): x.values.shape[-1] for name, x in data.features(side).items()}
+    return listed.ids, listed.inferred(kinds, widths)[0]
+
+
+def _ignored(data: Contents, side: Side) -> list[str]:
+    return data.notes.get(f"{side}s", {}).get("ignored", [])
+
+
+def _with_features(data: Self, side: Side, ids: Ids, given: Mapping[str, Feature]) -> Self:
+    """Returns data that has `ids` too, with those of their values that are not missing."""
+    data = _with_ids(data, side, data.ids(side).extended(ids))
+    features = dict(data.features(side))
     names = {fold(name): name for name in features}
-    ignored = {fold(name) for name in ours.notes.get(f"{side}s", {}).get("ignored", [])}
-    extra = [name for name in theirs.features(side) if fold(name) not in names.keys() | ignored]
-    if extra:
+    expected = names.keys() | set(map(fold, _ignored(data, side)))
+    if extra := [name for name in given if fold(name) not in expected]:
         raise DataError(
             f"The new {side}s table has features that the model was not built with: "
-            f"{listing(extra)}. Give them the kind 'ignore', or build a new model."
+            f"{listing(extra)}. Leave them out, or build a new model."
         )
-    at = theirs.ids(side).positions(ids)
-    for given, feature in theirs.features(side).items():
-        if (name := given if given in features else names.get(fold(given))) is not None:
-            feature = _conformed(feature, features[name], name, theirs.ids(side), side)
+    at = ids.positions(data.ids(side))
+    for column, feature in given.items():
+        if (name := column if column in features else names.get(fold(column))) is not None:
+            feature = _conformed(feature, features[name], name, ids, side)
             features[name] = features[name].updated(feature.take(at))
-    return features
+    return data._replace(**{f"{side}_features": features})
 
 
 def _conformed(feature: Feature, like: Feature, name: str, ids: Ids, side: Side) -> Feature:
@@ -131,20 +207,9 @@ def _conformed(feature: Feature, like: Feature, name: str, ids: Ids, side: Side)
     return read_feature(column, like.kind, like.values.shape[-1])
 
 
-def _check_feedback(ours: Contents, other: Contents) -> None:
-    if other.feedback != ours.feedback:
-        option = (
-            "neither rating= nor label=" if ours.feedback == "implicit" else f"{ours.feedback}="
-        )
-        raise DataError(
-            f"This data has {_FEEDBACK[other.feedback]}, but the training data has "
-            f"{_FEEDBACK[ours.feedback]}. Read it with {option}."
-        )
-
-
 def _check_range(ours: Contents, rows: Rows, users: Ids, items: Ids) -> None:
     low, high = ours.levels[[0, -1]]
-    outside = (rows.value < low) | (rows.value > high)
+    outside = ((rows.value < low) | (rows.value > high)) & ours.is_goal(rows)
     if ours.feedback == "rating" and outside.any():
         at = np.argmax(outside)
         raise DataError(

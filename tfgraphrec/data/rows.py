@@ -1,4 +1,4 @@
-"""Interactions as arrays of positions, their order, and the rules for repeated pairs."""
+"""Events as arrays of positions, their order, and the rules for repeated pairs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,46 +7,87 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_TYPES = {"user": np.int32, "item": np.int32, "value": np.float32, "time": np.int64}
+_TYPES = {
+    "user": np.int32,
+    "item": np.int32,
+    "value": np.float32,
+    "time": np.int64,
+    "kind": np.int8,
+    "weight": np.float32,
+    "nanos": np.int32,
+}
+DEFAULTS = {"kind": 0, "weight": 1, "nanos": 0}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Rows:
-    """Interactions, as four arrays of one length.
+    """Events, as arrays of one length. One that is left out, or given as a scalar, takes no memory.
 
     Attributes:
         user: int32 positions in the user ids.
         item: int32 positions in the item ids.
         value: float32 ratings or labels, or ones for implicit feedback.
         time: int64 epoch seconds, 0 where unknown.
+        kind: int8 positions in the kinds of event; by default zeros.
+        weight: float32 quantities or durations; by default ones.
+        nanos: int32 nanoseconds past `time`, which only order events; by default zeros.
     """
 
     user: np.ndarray
     item: np.ndarray
     value: np.ndarray
     time: np.ndarray
+    kind: np.ndarray
+    weight: np.ndarray
+    nanos: np.ndarray
 
-    def __post_init__(self) -> None:
-        for name, dtype in _TYPES.items():
-            object.__setattr__(self, name, read_only(np.asarray(getattr(self, name), dtype)))
-        if len({len(array) for array in self.arrays().values()}) > 1:
-            raise ValueError("The arrays of Rows must have one length.")
+    def __init__(
+        self,
+        user: Any,
+        item: Any,
+        value: Any,
+        time: Any,
+        kind: Any = None,
+        weight: Any = None,
+        nanos: Any = None,
+    ) -> None:
+        given = (user, item, value, time, kind, weight, nanos)
+        for (name, dtype), values in zip(_TYPES.items(), given, strict=True):
+            array = np.asarray(DEFAULTS[name] if values is None else values, dtype)
+            if array.ndim and len(array) != len(user):
+                raise ValueError("The arrays of Rows must have one length.")
+            vars(self)[name] = read_only(array) if array.ndim else np.broadcast_to(array, len(user))
 
     def __len__(self) -> int:
         return len(self.user)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Returns the four arrays by name."""
+        """Returns the arrays by name."""
         return {name: getattr(self, name) for name in _TYPES}
 
     def take(self, index: Any) -> "Rows":
         """Returns the rows that an index array, a mask or a slice selects."""
-        return Rows(*(array[index] for array in self.arrays().values()))
+        user, *rest = self.arrays().values()
+        return Rows(user[index], *(x[0] if is_constant(x) else x[index] for x in rest))
+
+    def replace(self, **arrays: Any) -> "Rows":
+        """Returns these rows with some arrays changed."""
+        return Rows(**self.arrays() | arrays)
+
+    def where(self, mask: np.ndarray) -> "Rows":
+        """Returns the rows in a mask, without a copy if that is all of them."""
+        return self if mask.all() else self.take(mask)
 
     def followed_by(self, other: "Rows") -> "Rows":
         """Returns these rows and then those of `other`."""
-        both = zip(self.arrays().values(), other.arrays().values(), strict=True)
-        return Rows(*(np.concatenate(pair) for pair in both))
+        if not len(self) or not len(other):
+            return self if len(self) else other
+        user, *rest = zip(self.arrays().values(), other.arrays().values(), strict=True)
+        joined = (
+            a[0] if is_constant(a) and is_constant(b) and a[0] == b[0] else np.concatenate([a, b])
+            for a, b in rest
+        )
+        return Rows(np.concatenate(user), *joined)
 
     def pairs(self) -> np.ndarray:
         """Returns one int64 for each row, equal where both user and item are."""
@@ -54,6 +95,11 @@ class Rows:
         pairs <<= 32
         pairs |= self.item
         return pairs
+
+
+def is_constant(array: np.ndarray) -> bool:
+    """Tells whether an array is one value, broadcast."""
+    return len(array) > 0 and array.strides == (0,)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -103,21 +149,44 @@ def _digits(keys: Sequence[np.ndarray], bits: int) -> Iterator[np.ndarray]:
     yield digit
 
 
-def latest_per_pair(rows: Rows, time: np.ndarray | None = None) -> Rows:
-    """Keeps each pair's latest row, or of equally late ones the last, in their order.
+def time_order(rows: Rows) -> np.ndarray | None:
+    """Returns the stable order from oldest to newest, or None if the rows are in it."""
+    keys = _time_keys(rows)
+    tied = np.ones(max(len(rows) - 1, 0), dtype=bool)
+    for key in keys:
+        if (tied & (key[1:] < key[:-1])).any():
+            return order_by(*keys)
+        tied &= key[1:] == key[:-1]
+    return None
 
-    Args:
-        rows: The rows to thin out.
-        time: What to compare in place of the rows' own times.
-    """
+
+def _time_keys(rows: Rows) -> list[np.ndarray]:
+    # An unknown time comes first, even before 1970.
+    known = [rows.time != 0] if rows.time.min(initial=0) < 0 else []
+    return [*known, rows.time] + ([] if is_constant(rows.nanos) else [rows.nanos])
+
+
+def ranks(*keys: np.ndarray) -> np.ndarray:
+    """Returns each row's place among the sorted, distinct combinations of `keys`."""
+    order = order_by(*keys)
+    changed = np.zeros(len(order), dtype=bool)
+    for key in keys:
+        changed[1:] |= np.diff(key[order]) != 0
+    places = np.empty(len(order), dtype=np.int32)
+    places[order] = np.cumsum(changed, dtype=np.int32)
+    return places
+
+
+def latest_per_pair(rows: Rows) -> Rows:
+    """Keeps each pair's latest row, or of equally late ones the last, in their order."""
     rivals = _repeated(rows)
     if not len(rivals):
         return rows
     # Repeats are usually few, so only they pay for the sort on three keys.
-    time = rows.time if time is None else time
-    rivals = rivals[order_by(rows.user[rivals], rows.item[rivals], time[rivals])]
+    repeats = rows.take(rivals)
+    order = order_by(repeats.user, repeats.item, *_time_keys(repeats))
     keep = np.ones(len(rows), dtype=bool)
-    keep[rivals[:-1][np.diff(rows.take(rivals).pairs()) == 0]] = False
+    keep[rivals[order[:-1][np.diff(repeats.pairs()[order]) == 0]]] = False
     return rows.take(keep)
 
 

@@ -1,60 +1,124 @@
-"""Dividing rows into parts for training, validation and testing."""
+"""Dividing events into parts for training, validation and testing."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from tfgraphrec.data.rows import Rows, order_by
+from tfgraphrec.data.contents import Contents
+from tfgraphrec.data.reading.table import Column, Table
+from tfgraphrec.data.reading.times import read_times
+from tfgraphrec.data.rows import Rows, ranks, time_order
 from tfgraphrec.errors import DataError
 
-_UNITS = {"random": "pairs", "time": "rows", "user": "users", "item": "items"}
+_UNITS = {"random": "pairs", "time": "events", "last": "events", "user": "users", "item": "items"}
 
 
-def split_rows(rows: Rows, by: str, fractions: Sequence[float], seed: int) -> list[Rows]:
-    """Returns one part for each fraction, with its rows in their old order."""
+def split_events(
+    data: Contents, by: str, fractions: Sequence[float] | None, seed: int, at: Any
+) -> list[Rows]:
+    """Returns the parts that `Data.split` describes, each with its events in their old order."""
     if not isinstance(by, str) or by not in _UNITS:
-        raise DataError(f"by={by!r} is not a split. Use 'random', 'time', 'user' or 'item'.")
+        raise DataError(f"by={by!r} is not a split. Use one of {', '.join(map(repr, _UNITS))}.")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise DataError(f"seed={seed!r} must be a whole number, 0 or more.")
-    shares = _checked(fractions)
-    part = _deal(rows, by, shares, np.random.default_rng(seed))
-    return [rows.take(np.flatnonzero(part == number)) for number in range(len(shares))]
+    if at is not None and (by != "time" or fractions is not None):
+        raise DataError("at= cuts at dates, so it needs by='time' and no fractions.")
+    if by == "last" and fractions is not None:
+        raise DataError("by='last' holds out one event of each user, so it takes no fractions.")
+    events = data.recorded
+    if by == "time" and not events.time.any():
+        raise DataError("A split by time needs times. Name their column with time=.")
+    shares = _checked((0.8, 0.1, 0.1) if fractions is None else fractions)
 
-
-def _deal(rows: Rows, by: str, shares: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Returns the number of each row's part."""
-    unit: np.ndarray | slice
-    if by == "time":
-        if not rows.time.any():
-            raise DataError("A split by time needs times. Name their column with time=.")
-        # Rows of unknown time come first, and ties fall by lot rather than by place in the file.
-        order = random.permutation(order_by(rows.user, rows.item))
-        time = rows.time[order]
-        order, unit = order[order_by(time != 0, time)], slice(None)
+    if by == "last":
+        part = _in_table_order(events, _last(data))
+    elif at is not None:
+        part = _at_dates(events, at)
+    elif by == "time":
+        part = _in_table_order(events, _numbered(_time_sizes(data.log.time, shares)))
     else:
-        unit = _ranks(rows.user, rows.item) if by == "random" else _ranks(getattr(rows, by))
-        order = random.permutation(np.arange(unit.max(initial=-1) + 1, dtype=np.int32))
+        unit = ranks(events.user, events.item) if by == "random" else ranks(getattr(events, by))
+        units = np.arange(unit.max(initial=-1) + 1, dtype=np.int32)
+        numbers = _numbered(_sizes(shares, len(units), by))
+        part = np.empty_like(numbers)
+        part[np.random.default_rng(seed).permutation(units)] = numbers
+        part = part[unit]
+    return [events.take(np.flatnonzero(part == number)) for number in range(int(part.max()) + 1)]
 
-    if len(order) < len(shares):
+
+def _numbered(sizes: np.ndarray) -> np.ndarray:
+    return np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
+
+
+def _in_table_order(events: Rows, by_time: np.ndarray) -> np.ndarray:
+    """Takes one value for each event of the log, and returns them in the order of `events`."""
+    order = time_order(events)
+    if order is None:
+        return by_time
+    values = np.empty_like(by_time)
+    values[order] = by_time
+    return values
+
+
+def _last(data: Contents) -> np.ndarray:
+    """Returns, over the log, 0 for the past, 1 for a last positive and -1 for what follows it."""
+    log, places = data.log, np.arange(len(data.log), dtype=np.int32)
+    positive = data.is_positive(log)
+    first = np.full(len(data.user_ids), len(log), dtype=np.int32)
+    last = np.full(len(data.user_ids), -1, dtype=np.int32)
+    np.minimum.at(first, log.user, places)
+    np.maximum.at(last, log.user[positive], places[positive])
+    if not (last > first).any():
         raise DataError(
-            f"{len(order)} {_UNITS[by]} are too few for {len(shares)} parts. "
-            "Add data, or pass fewer fractions."
+            "No user has a positive event after another event, so none can be held out."
         )
-    numbers = np.arange(len(shares), dtype=np.min_scalar_type(len(shares)))
-    part = np.empty(len(order), dtype=numbers.dtype)
-    part[order] = np.repeat(numbers, _sizes(shares, len(order)))
-    return part[unit]
+    cut = np.where(last > first, last, len(log))[log.user]
+    return (places == cut).astype(np.int8) - (places > cut)
 
 
-def _ranks(*keys: np.ndarray) -> np.ndarray:
-    """Returns each row's place among the sorted, distinct combinations of `keys`."""
-    order = order_by(*keys)
-    changed = np.zeros(len(order), dtype=bool)
-    for key in keys:
-        changed[1:] |= np.diff(key[order]) != 0
-    ranks = np.empty(len(order), dtype=np.int32)
-    ranks[order] = np.cumsum(changed, dtype=np.int32)
-    return ranks
+def _at_dates(events: Rows, at: Any) -> np.ndarray:
+    dates = list(at) if pd.api.types.is_list_like(at) else [at]
+    cuts = [_instant(date) for date in dates]
+    if not cuts or cuts != sorted(set(cuts)):
+        raise DataError(f"at={at!r} must be one date, or several from oldest to newest.")
+    part, known = np.zeros(len(events), np.min_scalar_type(len(cuts))), events.time != 0
+    for second, nanos in cuts:
+        part += known & ((events.time > second) | (events.time == second) & (events.nanos >= nanos))
+    if not (sizes := np.bincount(part, minlength=len(cuts) + 1)).all():
+        times = events.time[known].astype("datetime64[s]")
+        raise DataError(
+            f"at={at!r} leaves part {np.argmin(sizes) + 1} of {len(sizes)} empty. "
+            f"The events run from {times.min()} to {times.max()}."
+        )
+    return part
+
+
+def _instant(date: Any) -> tuple[int, int]:
+    """Returns a date as epoch seconds, and nanoseconds past them."""
+    if pd.api.types.is_number(date) and np.isfinite(float(date)):
+        return int(date // 1), round(date % 1 * 10**9)
+    column = Column(Table("The split", pd.DataFrame({"at": [date]}, index=[1])), 0)
+    seconds, nanos = read_times(column)
+    if not seconds[0]:
+        raise DataError(f"at={date!r} is not a date. Write it as '2024-06-01'.")
+    return int(seconds[0]), 0 if nanos is None else int(nanos[0])
+
+
+def _time_sizes(time: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Moves each cut to the nearest change of time, if there are enough of those."""
+    sizes = _sizes(shares, len(time), "time")
+    changes = np.flatnonzero(time[1:] != time[:-1]) + 1
+    if len(changes) < len(sizes) - 1:
+        return sizes
+    cuts, start = [], 0
+    for number, wanted in enumerate(np.cumsum(sizes)[:-1]):
+        # Each later cut needs a change of its own.
+        free = changes[start : len(changes) - (len(sizes) - 2 - number)]
+        start += int(np.argmin(np.abs(free - wanted))) + 1
+        cuts.append(changes[start - 1])
+    return np.diff([0, *cuts, len(time)])
 
 
 def _checked(fractions: Sequence[float]) -> np.ndarray:
@@ -69,8 +133,13 @@ def _checked(fractions: Sequence[float]) -> np.ndarray:
     return shares
 
 
-def _sizes(shares: np.ndarray, total: int) -> np.ndarray:
+def _sizes(shares: np.ndarray, total: int, by: str) -> np.ndarray:
     """Rounds shares of `total` to sizes that add up to it and leave no part empty."""
+    if total < len(shares):
+        raise DataError(
+            f"{total} {_UNITS[by]} are too few for {len(shares)} parts. "
+            "Add data, or pass fewer fractions."
+        )
     sizes = np.diff(np.rint(np.cumsum(shares / shares.sum()) * total).astype(np.int64), prepend=0)
     for empty in np.flatnonzero(sizes == 0):
         sizes[np.argmax(sizes)] -= 1

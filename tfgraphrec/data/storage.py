@@ -3,6 +3,9 @@
 This is part of the saved format. Numbers are stored under their name. Strings are stored as
 `<name>.utf8`, their bytes end to end, and `<name>.offsets`, the N + 1 boundaries between them.
 Features go by number, since a column's name need not be a valid file name.
+
+Format 2 has every event as `events.<name>`, in the order of its table, and leaves out arrays that
+have their default. Format 1 had only the latest row of each pair, as `rows.<name>`.
 """
 
 import copy
@@ -17,10 +20,10 @@ from tfgraphrec.data.columns import Columns, Side
 from tfgraphrec.data.contents import Contents
 from tfgraphrec.data.features import Feature
 from tfgraphrec.data.ids import Ids
-from tfgraphrec.data.rows import Rows
+from tfgraphrec.data.rows import DEFAULTS, Rows
 from tfgraphrec.errors import DataError
 
-FORMAT = 1
+FORMAT = 2
 
 _SIDES: tuple[Side, Side] = ("user", "item")
 
@@ -30,10 +33,15 @@ def pack(data: Contents) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     meta: dict[str, Any] = {
         "format": FORMAT,
         "columns": asdict(data.columns),
+        "kinds": list(data.kinds),
         "places": dict(data.places),
         "notes": copy.deepcopy(data.notes),
     }
-    arrays = {f"rows.{name}": array for name, array in data.rows.arrays().items()}
+    arrays = {
+        f"events.{name}": np.ascontiguousarray(array)
+        for name, array in data.recorded.arrays().items()
+        if name not in DEFAULTS or (array != DEFAULTS[name]).any()
+    }
     arrays |= {"levels": data.levels, "links": data.links}
     for side in _SIDES:
         ids = data.ids(side).values
@@ -49,10 +57,10 @@ def pack(data: Contents) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 def unpack(meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Contents:
     """Undoes `pack`."""
-    if meta.get("format") != FORMAT:
+    if meta.get("format") not in (1, FORMAT):
         raise DataError(
-            f"The saved data has format {meta.get('format')!r}, and this version reads format "
-            f"{FORMAT}. Load it with the version of tfgraphrec that saved it."
+            f"The saved data has format {meta.get('format')!r}, and this version reads formats "
+            f"up to {FORMAT}. Upgrade tfgraphrec."
         )
     try:
         sides: dict[str, Any] = {}
@@ -68,10 +76,14 @@ def unpack(meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Content
                 )
                 for number, entry in enumerate(meta[f"{side}_features"])
             }
+        prefix, kinds = ("rows.", [""]) if meta["format"] == 1 else ("events.", meta["kinds"])
+        events = {x.removeprefix(prefix): arrays[x] for x in arrays if x.startswith(prefix)}
+        goal = meta["columns"].get("goal")
         return Contents(
-            columns=Columns(**meta["columns"]),
+            columns=Columns(**meta["columns"] | {"goal": goal and tuple(goal)}),
             places=dict(meta["places"]),
-            rows=Rows(*(arrays[f"rows.{name}"] for name in ("user", "item", "value", "time"))),
+            recorded=Rows(**events),
+            kinds=tuple(kinds),
             levels=arrays["levels"],
             links=arrays["links"],
             notes=copy.deepcopy(meta["notes"]),

@@ -21,7 +21,8 @@ _COUNTS = {
 
 def summarise(data: Contents) -> dict[str, Any]:
     """Returns the facts about some data, in types that JSON has."""
-    rows, times = data.rows, data.rows.time[data.rows.time != 0]
+    rows, events = data.rows, data.recorded
+    times = events.time[events.time != 0]
     summary: dict[str, Any] = {
         "feedback": data.feedback,
         "columns": data.columns.names,
@@ -41,7 +42,9 @@ def summarise(data: Contents) -> dict[str, Any]:
     }
     if len(times):
         first, last = (str(np.datetime64(int(t), "s")) for t in (times.min(), times.max()))
-        summary["time"] = {"first": first, "last": last, "unknown": len(rows) - len(times)}
+        summary["time"] = {"first": first, "last": last, "unknown": len(events) - len(times)}
+    if data.columns.event or data.columns.weight or len(events) > len(rows):
+        summary["events"] = _events(data)
     return summary
 
 
@@ -59,6 +62,20 @@ def as_html(summary: dict[str, Any]) -> str:
         for label, text in _lines(summary)
     )
     return f"<div><strong>{_title(summary)}</strong><table>{rows}</table></div>"
+
+
+def _events(data: Contents) -> dict[str, Any]:
+    events = data.recorded
+    facts: dict[str, Any] = {
+        "count": len(events),
+        "repeats": int(data.is_goal(events).sum()) - len(data.rows),
+        "returns": int((events.weight <= 0).sum()),
+    }
+    if data.columns.event:
+        counts = np.bincount(events.kind[events.kind >= 0], minlength=len(data.kinds))
+        facts["kinds"] = dict(zip(data.kinds, counts.tolist(), strict=True))
+        facts["goal"] = list(data.columns.goal or data.kinds)
+    return facts
 
 
 def _features(data: Contents, side: Side) -> dict[str, dict[str, Any]]:
@@ -90,6 +107,14 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
         lines.append(("ratings", text))
     elif summary["feedback"] == "label" and mean is not None:
         lines.append(("labels", f"{mean:.1%} positive"))
+    if events := summary.get("events"):
+        counts = {"repeats": events["repeats"], "returns (weight 0 or less)": events["returns"]}
+        parts = [f"{events['count']:,}", *(f"{name}: {n:,}" for name, n in counts.items() if n)]
+        lines.append(("events", ", ".join(parts)))
+        if kinds := events.get("kinds"):
+            goal = dict.fromkeys(events["goal"], " (goal)")
+            parts = [f"{kind or 'blank'}: {n:,}{goal.get(kind, '')}" for kind, n in kinds.items()]
+            lines.append(("kinds", ", ".join(parts)))
     if time := summary["time"]:
         unknown = f", unknown: {time['unknown']:,}" if time["unknown"] else ""
         lines.append(("time", f"{time['first'][:10]} to {time['last'][:10]}{unknown}"))
@@ -103,7 +128,9 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
     if summary["links"]:
         lines.append(("social links", f"{summary['links']:,}"))
     for table, notes in summary["read"].items():
-        if remarks := _remarks(notes):
+        # The line on events has counted the repeats of interactions.
+        counted = {"repeats_merged": 0} if events and table == "interactions" else {}
+        if remarks := _remarks(notes | counted):
             lines.append((table, ", ".join([f"rows read: {notes['rows_read']:,}", *remarks])))
     return lines
 

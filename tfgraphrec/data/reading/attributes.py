@@ -30,7 +30,9 @@ class Attributes:
     id_column: Column
     ids: Ids
 
-    def inferred(self, kinds: Mapping[str, str]) -> tuple[dict[str, Feature], list[str]]:
+    def inferred(
+        self, kinds: Mapping[str, str], widths: Mapping[str, int] | None = None
+    ) -> tuple[dict[str, Feature], list[str]]:
         """Returns the features, of the given kinds or inferred ones, and the ignored columns."""
         chosen = {fold(name): kind for name, kind in kinds.items()}
         features, ignored = {}, []
@@ -44,7 +46,9 @@ class Attributes:
             elif name in features:
                 raise self.table.error(f"two columns are named {name!r}. Rename one.")
             else:
-                features[name] = read_feature(column, cast(Kind, kind))
+                features[name] = read_feature(
+                    column, cast(Kind, kind), (widths or {}).get(fold(name))
+                )
         return features, ignored
 
     def like(self, schema: Mapping[str, Feature]) -> dict[str, Feature]:

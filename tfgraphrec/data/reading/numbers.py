@@ -64,21 +64,19 @@ def parse_numbers(distinct: Distinct, remedy: str) -> np.ndarray:
 
 
 def read_ratings(column: Column) -> np.ndarray:
-    """Returns float32 ratings, of which none is missing."""
-    ratings = read_numbers(column, "Write each rating as a number, such as 4 or 4.5.")
-    column.refuse(np.isnan(ratings), "is not a rating. Fill in a number or remove the row.")
-    return ratings
+    """Returns float32 ratings, with NaN for gaps."""
+    return read_numbers(column, "Write each rating as a number, such as 4 or 4.5.")
 
 
 def read_labels(column: Column) -> np.ndarray:
-    """Returns float32 zeros and ones."""
+    """Returns float32 zeros and ones, with NaN for gaps."""
     distinct = column.distinct()
-    ones = distinct.matches(_LABELS["1"])
+    ones, gap = distinct.matches(_LABELS["1"]), distinct.matches(GAP)
     distinct.refuse(
-        ~(ones | distinct.matches(_LABELS["0"])),
+        ~(ones | gap | distinct.matches(_LABELS["0"])),
         "is not a label. Write 1 or 0, or true or false. For scores, use rating=.",
     )
-    return ones.astype(np.float32)[distinct.codes]
+    return np.where(gap, np.nan, ones).astype(np.float32)[distinct.codes]
 
 
 def finite_float32(numbers: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,17 +14,21 @@ from tfgraphrec.data.reading.table import Column, Distinct
 
 _REMEDY = "Write times as 2024-01-31, 2024-01-31 14:30:00 or epoch seconds."
 _YEAR_LAST = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d{2})\b"
-# Spreadsheets count days from 1900. These are their numbers for 1970 and 2100.
-_SHEET_1970, _SHEET_2100 = 25_569, 73_051
+# Spreadsheets count days from 1900. These are their numbers for 1970, 1990 and 2050.
+_SHEET_1970, _SHEET_1990, _SHEET_2050 = 25_569, 32_874, 54_789
 # As seconds this is the year 5138, and as milliseconds 1973.
 _MOST_SECONDS = 10**11
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-def read_times(column: Column) -> np.ndarray:
-    """Returns int64 epoch seconds, with 0 for gaps. A time without a zone is taken as UTC."""
+Times = tuple[np.ndarray, np.ndarray | None]
+
+
+def read_times(column: Column) -> Times:
+    """Returns epoch seconds, with 0 for gaps, and any nanoseconds past them. The default is UTC."""
     cells = column.cells
     if cells.dtype.kind == "M":
-        return _seconds(pd.to_datetime(cells, utc=True))
+        return _from_stamps(_stamps(pd.to_datetime(cells, utc=True)))
     if cells.dtype.kind == "i":
         # A float would round nanoseconds into the second before.
         return _from_numbers(column, cells.fillna(0).to_numpy(dtype=np.int64, copy=True))
@@ -36,37 +41,52 @@ def read_times(column: Column) -> np.ndarray:
             with contextlib.suppress(pa.ArrowInvalid):
                 texts[:100].cast(kind)
                 numbers = np.asarray(texts.cast(kind).cast(pa.int64()))
-                return _from_numbers(column, numbers) if kind == pa.int64() else numbers // 10**6
+                if kind == pa.int64():
+                    return _from_numbers(column, numbers)
+                return _divided(numbers, 10**6)
 
     distinct = column.distinct()
     gap = distinct.matches(f"{GAP}|0")
     first = Distinct(column, distinct.codes, distinct.texts[~gap].head(100))
     if is_number(first).all():
         return _from_numbers(column, parse_numbers(distinct, _REMEDY)[distinct.codes])
-    return _from_dates(distinct, gap)[distinct.codes]
+    return _from_stamps(_from_dates(distinct, gap)[distinct.codes])
 
 
-def _from_numbers(column: Column, numbers: np.ndarray) -> np.ndarray:
+def _from_numbers(column: Column, numbers: np.ndarray) -> Times:
     if numbers.dtype.kind == "f":
         column.refuse(np.abs(numbers) >= 2.0**63, f"is not a time. {_REMEDY}")
         numbers = np.nan_to_num(numbers)
     known = numbers if numbers.all() else numbers[numbers != 0]
     if not len(known):
-        return numbers.astype(np.int64)
+        return numbers.astype(np.int64), None
     low, high = known.min(), known.max()
     for digits, form in ((10**4, "%Y%m%d"), (10**10, "%Y%m%d%H%M%S")):
         if 1900 * digits < low and high < 2100 * digits:
             codes, found = pd.factorize(numbers.astype(np.int64))
             dates = pd.to_datetime(pd.Series(found).astype(str), format=form, errors="coerce")
             if (dates.notna() | (found == 0)).all():
-                return _seconds(dates)[codes]
-    if column.table.spelt and low > _SHEET_1970 and high < _SHEET_2100:
-        return np.where(numbers == 0, 0, np.rint((numbers - _SHEET_1970) * 86_400)).astype(np.int64)
+                return _from_stamps(_stamps(dates)[codes])
+    if low >= _SHEET_1990 and high < _SHEET_2050:
+        days = np.where(numbers == 0, 0, numbers - _SHEET_1970)
+        return _divided(np.rint(days * 86_400_000), 1000)
     # Each value shows its own unit, since logs that were joined may mix them.
-    while numbers.max() >= _MOST_SECONDS or numbers.min() <= -_MOST_SECONDS:
-        finer = (numbers >= _MOST_SECONDS) | (numbers <= -_MOST_SECONDS)
-        numbers = np.where(finer, numbers // 1000, numbers)
-    return numbers.astype(np.int64, copy=False)
+    ends = _per_second(np.array([low, high]))
+    same = ends[0] == ends[1] and (low > 0 or ends[0] == 1)
+    return _divided(numbers, ends[0] if same else _per_second(numbers))
+
+
+def _per_second(numbers: np.ndarray) -> np.ndarray:
+    return 1000 ** np.searchsorted(_MOST_SECONDS * 1000 ** np.arange(3), np.abs(numbers), "right")
+
+
+def _divided(numbers: np.ndarray, per_second: Any) -> Times:
+    if numbers.dtype.kind == "i" and np.all(per_second == 1):
+        return numbers, None
+    seconds = numbers // per_second
+    rest = numbers - seconds * per_second
+    rest *= 10**9 // per_second
+    return seconds.astype(np.int64, copy=False), rest.astype(np.int32) if rest.any() else None
 
 
 def _from_dates(distinct: Distinct, gap: np.ndarray) -> np.ndarray:
@@ -80,17 +100,17 @@ def _from_dates(distinct: Distinct, gap: np.ndarray) -> np.ndarray:
     texts = texts.str.replace(r"^(\d{4})[年년] ?(\d+)[月월] ?(\d+)[日일]", r"\1-\2-\3", regex=True)
     texts = texts.str.replace(r" ?(UTC|GMT)([-+]\d)", r" \2", regex=True)
     dates = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
-    seconds, rest = _seconds(dates), dates.isna().to_numpy() & ~gap
+    stamps, rest = _stamps(dates).astype("datetime64[us]"), dates.isna().to_numpy() & ~gap
     # The lenient parser would rescue 2024-13-01 by swapping its day and month.
     days = texts[rest].str.extract(r"^(\d{4}-\d+-\d+)", expand=False)
     impossible = days.notna() & pd.to_datetime(days, format="%Y-%m-%d", errors="coerce").isna()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         dates = _parse_spelt_out(texts[rest])
-    seconds[rest] = _seconds(dates)
+    stamps[rest] = _stamps(dates)
     rest[rest] = (dates.isna() | impossible).to_numpy(dtype=bool)
     distinct.refuse(rest, f"is not a time. {_REMEDY}")
-    return seconds
+    return stamps
 
 
 def _parse_spelt_out(texts: pd.Series) -> pd.Series:
@@ -99,7 +119,7 @@ def _parse_spelt_out(texts: pd.Series) -> pd.Series:
     dates = pd.to_datetime(texts, format=form or "mixed", utc=True, errors="coerce")
     unlike = texts.where(dates.isna(), "")
     others = pd.to_datetime(unlike, format="mixed", utc=True, errors="coerce")
-    return dates.dt.as_unit("s").fillna(others.dt.as_unit("s"))
+    return dates.dt.as_unit("us").fillna(others.dt.as_unit("us"))
 
 
 def _year_first(distinct: Distinct) -> pd.Series:
@@ -129,6 +149,10 @@ def _year_first(distinct: Distinct) -> pd.Series:
     return texts.where(~numeric, full.str.replace(r"^([7-9]\d-)", r"19\1", regex=True))
 
 
-def _seconds(dates: pd.Series) -> np.ndarray:
-    stamps = pd.DatetimeIndex(dates).tz_localize(None).to_numpy().astype("datetime64[s]")
-    return np.where(np.isnat(stamps), 0, stamps.astype(np.int64))
+def _stamps(dates: pd.Series) -> np.ndarray:
+    return pd.DatetimeIndex(dates).tz_localize(None).to_numpy()
+
+
+def _from_stamps(stamps: np.ndarray) -> Times:
+    per_second = _PER_SECOND[np.datetime_data(stamps.dtype)[0]]
+    return _divided(np.where(np.isnat(stamps), 0, stamps.view(np.int64)), per_second)
