@@ -7,7 +7,7 @@ import tfgraphrec as gr
 # Each may import those before it, and the small modules at the top of the package.
 LAYERS = ["files", "data", "recipes", "graph", "layers", "metrics", "storage", "parts"]
 LAYERS += ["training", "serving", "evaluation", "models", "reports", "commands", "cli"]
-SHARED = {"_keras", "_version", "errors", "options"}
+SHARED = {"_keras", "_version", "errors", "memory", "options"}
 
 
 def imported_parts(path):

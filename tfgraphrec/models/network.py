@@ -19,8 +19,8 @@ from tfgraphrec.graph.schema import ATTRIBUTE, HAS, SIDES, States, attribute_gra
 from tfgraphrec.graph.vocabulary import Vocabulary
 from tfgraphrec.layers.basics import AttributeSum, NodeTable, seeds
 from tfgraphrec.layers.propagation import pair_dots
+from tfgraphrec.memory import check_memory
 from tfgraphrec.models.evaluation import as_targets
-from tfgraphrec.models.schedule import check_memory
 from tfgraphrec.models.settings import Settings, checked
 from tfgraphrec.serving import fallback
 from tfgraphrec.serving.caller import Caller

@@ -4,10 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
 from tfgraphrec.data import Data
-from tfgraphrec.errors import DataError
 from tfgraphrec.graph.subgraphs import FRIENDS, PASSES
 from tfgraphrec.models.settings import Settings
 
@@ -57,12 +55,3 @@ def bytes_needed(data: Data, weights: int, schedule: Schedule, social: bool) -> 
     step = _PER_EDGE * edges + _PER_NODE * min(nodes, edges) + _PER_TARGET * rows / schedule.batches
     exact_pass = 100 * rows + _PER_NODE * nodes / 3
     return int(60 * rows + 4 * 4 * weights + max(step, exact_pass))
-
-
-def check_memory(needed: int, what: str, remedy: str) -> None:
-    available = psutil.virtual_memory().available
-    if needed > available:
-        raise DataError(
-            f"{what} needs about {needed / 2**30:.1f} GB of memory, and "
-            f"{available / 2**30:.1f} GB is free. {remedy}"
-        )

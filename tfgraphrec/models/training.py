@@ -29,12 +29,13 @@ from tfgraphrec.graph.sampling import (
 )
 from tfgraphrec.graph.subgraphs import PASSES, Neighbourhoods
 from tfgraphrec.layers.propagation import forward_only
+from tfgraphrec.memory import check_memory
 from tfgraphrec.models import inputs
 from tfgraphrec.models.callbacks import Averaging, Monitor, MovingAverage, Progress, Validation
 from tfgraphrec.models.evaluation import HeldOut, as_targets, row_uniforms
 from tfgraphrec.models.measuring import MeasuredNetwork
 from tfgraphrec.models.optimizers import build_optimizer
-from tfgraphrec.models.schedule import MOST_WHOLE_ROWS, Schedule, bytes_needed, check_memory
+from tfgraphrec.models.schedule import MOST_WHOLE_ROWS, Schedule, bytes_needed
 from tfgraphrec.options import check_count
 from tfgraphrec.serving.caller import ListRequest
 
