@@ -4,6 +4,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
+from tfgraphrec.graph.schema import DISTINCT
+
 LEVELS = [1.0, 2.0, 3.0]
 
 
@@ -23,9 +25,12 @@ class Toy:
     def normal(self, *shape):
         return self.random.normal(size=shape).astype(np.float32)
 
-    def graph(self, **edge_features):
+    def graph(self, distinct=False, **edge_features):
         features = {"rating": self.rating} | edge_features
         return tfgnn.GraphTensor.from_pieces(
+            context=tfgnn.Context.from_fields(
+                features={DISTINCT: tf.constant([True])} if distinct else {}
+            ),
             node_sets={
                 name: tfgnn.NodeSet.from_fields(
                     sizes=[len(states)], features={tfgnn.HIDDEN_STATE: tf.constant(states)}

@@ -10,7 +10,7 @@ from tfgraphrec import layers
 from tfgraphrec.data import Rows
 from tfgraphrec.graph import companions
 from tfgraphrec.layers import propagation
-from tfgraphrec.layers.factors import Belief, product_variances
+from tfgraphrec.layers.factors import Posterior, product_variances
 from tfgraphrec.layers.ratings import BiasPrior
 from tfgraphrec.layers.time_context import WINDOWS
 
@@ -73,23 +73,23 @@ def test_a_node_prior_adds_place_degree_and_attributes():
 def test_an_uncertain_table_gives_the_divergence_from_its_prior():
     graph, layer = Toy().graph(), layers.UncertainTable("people", 5, 3)
     shake(layer)
-    belief = layer(graph)
-    variance = np.repeat(belief.variance, [1, 3], 1)
+    posterior = layer(graph)
+    variance = np.repeat(posterior.variance, [1, 3], 1)
     prior = np.repeat(0.15**2 * np.exp(3 * layer.prior), [1, 3])
-    terms = (belief.mean.numpy() ** 2 + variance) / prior + np.log(prior / variance) - 1
-    close(layer.divergence(graph, belief), terms.sum() / 2)
+    terms = (posterior.mean.numpy() ** 2 + variance) / prior + np.log(prior / variance) - 1
+    close(layer.divergence(graph, posterior), terms.sum() / 2)
 
 
 def test_product_variances_are_those_of_samples():
     toy = Toy()
-    beliefs = [Belief(toy.normal(n, 4), np.abs(toy.normal(n, 2))) for n in (5, 7)]
+    posteriors = [Posterior(toy.normal(n, 4), np.abs(toy.normal(n, 2))) for n in (5, 7)]
     users, items = (
         x.mean + np.repeat(x.variance, [1, 3], 1) ** 0.5 * toy.normal(40_000, *x.mean.shape)
-        for x in beliefs
+        for x in posteriors
     )
     users, items = users[:, toy.person], items[:, toy.thing]
     samples = users[..., 0] + items[..., 0] + (users * items)[..., 1:].sum(2)
-    found = product_variances(*beliefs, toy.person, toy.thing)
+    found = product_variances(*posteriors, toy.person, toy.thing)
     np.testing.assert_allclose(found, samples.var(0), rtol=0.05)
 
 

@@ -114,3 +114,14 @@ def test_evidence_follows_its_equation():
     shake(layer)
     queries, keys = toy.people[toy.person], toy.things[toy.thing]
     close(layer(*inputs), layer.gain * (queries * keys).sum(1) + mlp(layer.offset, queries)[:, 0])
+
+
+def test_the_memory_estimate_grows_by_the_square_of_the_attributes_in_the_batch():
+    layer, rows = layers.GraphMatching(units=16, hidden_units=16), np.arange(500)
+
+    def needed(columns, item=rows):
+        return layer.bytes_needed(np.zeros(500), np.full(5000, columns), rows, item)
+
+    assert needed(100) == pytest.approx(1.3e9, rel=0.1)  # The peak that such a step reached.
+    assert needed(200) / needed(100) == pytest.approx(4, rel=0.1)
+    assert needed(100, rows // 100) < needed(100) / 10

@@ -1,4 +1,4 @@
-"""The layers, tasks and negative sampling of retrieval."""
+"""The layers and negative sampling of retrieval."""
 
 import functools
 
@@ -9,11 +9,9 @@ import tensorflow as tf
 
 import tfgraphrec as gr
 from tests.layers.graphs import Toy, close, mlp, shake, states
-from tests.layers.test_propagation import same
 from tfgraphrec import layers
 from tfgraphrec.graph.sampling import (
     NegativeSampler,
-    SharedNegatives,
     deal_evenly,
     shared_negatives,
     training_batches,
@@ -87,39 +85,6 @@ def test_transfer_network_and_discriminator_follow_their_equations():
     on_real, on_guessed = (1 / (1 + np.exp(-mlp(critic.mlp, x))) for x in (real.numpy(), guessed))
     close(critic.loss(real, transfer(content)), -np.mean(np.log(on_real) + np.log(1 - on_guessed)))
     close(critic.fooling_loss(transfer(content)), -np.mean(np.log(on_guessed)))
-
-
-@pytest.mark.parametrize("size", [1, 4])
-def test_bpr_of_equal_scores_is_ln_2_whatever_the_batch_size(size):
-    rows, vectors = tf.zeros([size], tf.int32), tf.ones([2, 3])
-    close(
-        layers.PairwiseRetrieval()(vectors, vectors, rows, rows, rows + 1, tf.ones([size])),
-        0.6931,
-        1e-4,
-    )
-
-
-def test_shared_softmax_follows_its_equation_in_value_and_gradient():
-    toy = Toy()
-    items, chance = np.int32([0, 2, 3, 6]), np.float32([0.5, 1, 0.2, 0.9])
-    known = toy.adjacency[:, items]
-    negatives = SharedNegatives(
-        tf.constant(items), tf.constant(chance), tf.constant(np.argwhere(known))
-    )
-    task = layers.SharedSoftmaxRetrieval(temperature=2.0)
-
-    def plain(queries, keys):
-        terms = tf.exp(queries @ tf.transpose(keys) / 2)
-        others = tf.reduce_sum(tf.gather(terms, items, axis=1) * np.float32(1 - known) / chance, 1)
-        own = tf.gather_nd(terms, np.c_[toy.person, toy.thing])
-        return -tf.reduce_mean(tf.math.log(own / (own + tf.gather(others, toy.person))))
-
-    same(
-        lambda q, k: task(q, k, toy.person, toy.thing, tf.ones(16), negatives),
-        plain,
-        toy.people,
-        toy.things,
-    )
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -10,7 +10,12 @@ from tfgraphrec.layers.propagation import EdgeMatrix, pair_dots, propagate
 from tfgraphrec.layers.ratings import RatingProfile, ResidualTaste, RidgeBiases
 from tfgraphrec.layers.retrieval_head import RetrievalHead
 from tfgraphrec.layers.spectrum import NodePrior, SpectralEvidence, Spectrum
-from tfgraphrec.layers.tasks import PairwiseRetrieval, SharedSoftmaxRetrieval
+from tfgraphrec.layers.tasks import (
+    PairwiseRetrieval,
+    PairwiseRows,
+    SharedSoftmaxRetrieval,
+    SoftmaxRows,
+)
 from tfgraphrec.layers.time_context import TimeContext
 from tfgraphrec.layers.transgrec import BorrowedStates, Discriminator, FusedConv, TransferNetwork
 
@@ -35,6 +40,7 @@ __all__ = [
     "PairMLP",
     "PairwiseMLP",
     "PairwiseRetrieval",
+    "PairwiseRows",
     "RatingConv",
     "RatingProfile",
     "ResidualTaste",
@@ -42,6 +48,7 @@ __all__ = [
     "RidgeBiases",
     "SharedSoftmaxRetrieval",
     "SideChannel",
+    "SoftmaxRows",
     "SpectralEvidence",
     "Spectrum",
     "TimeContext",

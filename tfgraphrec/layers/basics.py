@@ -1,4 +1,8 @@
-"""Small seeded parts that every encoder is made of."""
+"""Small seeded layers that every encoder is made of.
+
+Saved weights go by the names of the layers that lead to them. So throughout this package every
+sublayer is given a name, and changing one changes the saved format.
+"""
 
 import itertools
 import math
@@ -66,9 +70,15 @@ class MLP(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         seed_of = seeds(seed)
-        self.hidden = [dense(width, next(seed_of), "relu") for width in widths[:-1]]
-        self.dropouts = [Dropout(dropout, seed=next(seed_of)) for _ in widths[:-1]]
-        self.last = dense(widths[-1], next(seed_of))
+        self.hidden = [
+            dense(width, next(seed_of), "relu", name=f"hidden_{n}")
+            for n, width in enumerate(widths[:-1])
+        ]
+        self.dropouts = [
+            Dropout(dropout, seed=next(seed_of), name=f"dropouts_{n}")
+            for n in range(len(self.hidden))
+        ]
+        self.last = dense(widths[-1], next(seed_of), name="last")
 
     def call(self, values: tf.Tensor, training: bool = False) -> tf.Tensor:
         for layer, dropout in zip(self.hidden, self.dropouts, strict=True):
@@ -81,7 +91,7 @@ class NodeTable(keras.layers.Layer):
     """A free embedding for each node of a node set: GraphTensor to [N, width].
 
     In the whole graph, node n has row n. A subgraph gives the rows as its node feature "index".
-    A node set with the feature "new" holds newcomers, who get zeros. One with the feature
+    A node set with the feature "new" holds cold-start nodes, which get zeros. One with the feature
     "sampling_weight" is a sample, and its gradient touches its own rows only.
 
     Args:
@@ -156,7 +166,9 @@ class AttributeSum(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self._edge_set_name, self._mean = edge_set_name, mean
-        self.values = NodeTable(node_set_name, size, width, stddev=stddev, l2=l2, seed=seed)
+        self.values = NodeTable(
+            node_set_name, size, width, stddev=stddev, l2=l2, seed=seed, name="values"
+        )
 
     def call(self, graph: tfgnn.GraphTensor) -> tf.Tensor:
         name = self._edge_set_name

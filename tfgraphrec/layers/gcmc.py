@@ -13,6 +13,7 @@ from tfgraphrec.layers.basics import AttributeSum, Dropout, dense, seeds, serial
 from tfgraphrec.layers.propagation import (
     EdgeMatrix,
     edge_weights,
+    has_distinct_edges,
     inverse_degrees,
     pair_dots,
     scaled_up,
@@ -61,10 +62,13 @@ class RatingConv(keras.layers.Layer):
         self._left = check_choice("normalization", normalization, Normalization) == "left"
         self._levels, self._ordinal, self._edge_set_name = tuple(levels), ordinal, edge_set_name
         seed_of = seeds(seed)
-        self.node_dropouts = [Dropout(node_dropout, seed=next(seed_of)) for _ in range(2)]
+        self.node_dropouts = [
+            Dropout(node_dropout, seed=next(seed_of), name=f"node_dropouts_{n}") for n in range(2)
+        ]
         width = (units or 0) * len(levels)
         self.transforms = [
-            dense(width, next(seed_of), use_bias=False) for _ in range(2 if width else 0)
+            dense(width, next(seed_of), use_bias=False, name=f"transforms_{n}")
+            for n in range(2 if width else 0)
         ]
 
     def call(self, graph: tfgnn.GraphTensor, training: bool = False) -> tfgnn.GraphTensor:
@@ -95,7 +99,9 @@ class RatingConv(keras.layers.Layer):
                 live = tf.where(weights > 0)[:, 0]
                 *cells, weights = (tf.gather(x, live) for x in (*cells, weights))
             shape = tuple(sizes[end] * (count if by_level[end] else 1) for end in (0, 1))
-            matrix = EdgeMatrix(cells[0], cells[1], weights, shape)
+            matrix = EdgeMatrix(
+                cells[0], cells[1], weights, shape, distinct=has_distinct_edges(graph)
+            )
             messages = self._per_level(states[sender])
             pooled = (matrix.T if receiver else matrix) @ messages
             width = messages.shape[1] * (count if self._stack else 1)
@@ -114,7 +120,10 @@ class RatingConv(keras.layers.Layer):
 
 @serializable
 class SideChannel(keras.layers.Layer):
-    """f_i = ReLU(W x_i) + b, from a GraphTensor to [N, D], where `features` gives W x."""
+    """f_i = ReLU(W x_i) + b, from a GraphTensor to [N, D], where `features` gives W x.
+
+    Give `features` a name if the weights are to be saved by name.
+    """
 
     def __init__(self, features: AttributeSum, *, seed: int = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -144,6 +153,7 @@ class BilinearDecoder(keras.layers.Layer):
 
     Takes users [U, D], items [I, D], and the user and the item of each pair, [E] each. Returns
     [R, E], as a softmax over a short last axis is slow. The R levels share a few `bases` P_s.
+    The call's `distinct` promises that no pair repeats: see `pair_dots`.
     """
 
     def __init__(self, *, level_count: int, bases: int = 2, seed: int = 0, **kwargs: Any) -> None:
@@ -167,7 +177,14 @@ class BilinearDecoder(keras.layers.Layer):
         )
 
     def call(
-        self, users: tf.Tensor, items: tf.Tensor, user: tf.Tensor, item: tf.Tensor
+        self,
+        users: tf.Tensor,
+        items: tf.Tensor,
+        user: tf.Tensor,
+        item: tf.Tensor,
+        distinct: bool = False,
     ) -> tf.Tensor:
-        per_basis = [pair_dots(users @ basis, items, user, item) for basis in self.bases]
+        per_basis = [
+            pair_dots(users @ basis, items, user, item, distinct=distinct) for basis in self.bases
+        ]
         return tf.matmul(self.mixture, tf.stack(per_basis), transpose_a=True)

@@ -7,6 +7,7 @@ attributes, held as one list of nodes, so no edge of those graphs is ever stored
 
 from typing import Any, Literal
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
@@ -14,7 +15,13 @@ import tf_keras as keras
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import States
 from tfgraphrec.layers.basics import MLP, dense, seeds, serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, pair_dots, pair_sums
+from tfgraphrec.layers.propagation import (
+    EdgeMatrix,
+    edge_weights,
+    has_distinct_edges,
+    pair_dots,
+    pair_sums,
+)
 from tfgraphrec.options import check_choice
 
 Inner = Literal["mlp", "product"]
@@ -23,6 +30,8 @@ Fusion = Literal["gru", "sum", "mlp"]
 
 # Outside training, the pairs of a whole catalogue go through the MLP this many values at a time.
 _VALUES_PER_PASS = 2**24
+# What a training step keeps for its backward pass, in 4-byte words and in states, as measured.
+_INDICES_PER_PAIR, _STATES_PER_NODE = 30, 14
 
 
 @serializable
@@ -51,7 +60,8 @@ class AttributeNodes(keras.layers.Layer):
         node = tf.cumsum(tf.cast(starts, tf.int32)) + owner
         splits = Ragged.group(tf.boolean_mask(owner, starts), count).splits + tf.range(count + 1)
         weights, size = edge_weights(graph, edge_set_name), splits[-1]
-        matrix = EdgeMatrix(node, token, edges["value"] * weights, (size, tf.shape(values)[0]))
+        shape, distinct = (size, tf.shape(values)[0]), has_distinct_edges(graph)
+        matrix = EdgeMatrix(node, token, edges["value"] * weights, shape, distinct=distinct)
         present = tf.math.unsorted_segment_max(
             tf.concat([weights, tf.ones([count])], 0), tf.concat([node, splits[:-1]], 0), size
         )
@@ -74,10 +84,13 @@ class PairwiseMLP(keras.layers.Layer):
         super().__init__(**kwargs)
         seed_of = seeds(seed)
         self._activation = tf.nn.relu if hidden_layers else tf.identity
-        self.from_receiver = dense(hidden_units, next(seed_of))
-        self.from_sender = dense(hidden_units, next(seed_of), use_bias=False)
-        self.hidden = [dense(hidden_units, next(seed_of), "relu") for _ in range(hidden_layers - 1)]
-        self.output_layer = dense(units, next(seed_of), use_bias=False)
+        self.from_receiver = dense(hidden_units, next(seed_of), name="from_receiver")
+        self.from_sender = dense(hidden_units, next(seed_of), use_bias=False, name="from_sender")
+        self.hidden = [
+            dense(hidden_units, next(seed_of), "relu", name=f"hidden_{n}")
+            for n in range(hidden_layers - 1)
+        ]
+        self.output_layer = dense(units, next(seed_of), use_bias=False, name="output_layer")
         self.output_bias = self.add_weight("output_bias", [units], initializer="zeros")
 
     def build(self, _: Any) -> None:
@@ -106,7 +119,9 @@ class PairwiseMLP(keras.layers.Layer):
                 hidden = layer(hidden)
             weights, count = tf.gather(present, sender), tf.size(pairs.lengths)
             pair = tf.range(tf.size(sender))
-            total = EdgeMatrix(receiver, pair, weights, (count, tf.size(pair))) @ hidden
+            total = (
+                EdgeMatrix(receiver, pair, weights, (count, tf.size(pair)), distinct=True) @ hidden
+            )
             return total, tf.math.unsorted_segment_sum(weights, receiver, count)
 
         if training:
@@ -152,20 +167,25 @@ class GraphMatching(keras.layers.Layer):
         self._inner = check_choice("inner", inner, Inner)
         self._cross = check_choice("cross", cross, Cross)
         self._fusion = check_choice("fusion", fusion, Fusion)
+        self._units, self._hidden_units, self._hidden_layers = units, hidden_units, hidden_layers
         seed_of = seeds(seed)
         sizes = {"units": units, "hidden_units": hidden_units, "hidden_layers": hidden_layers}
         if inner == "mlp" or cross == "shared_mlp":
-            self.inner_mlp = PairwiseMLP(**sizes, seed=next(seed_of))
+            self.inner_mlp = PairwiseMLP(**sizes, seed=next(seed_of), name="inner_mlp")
         if cross == "mlp":
-            self.cross_mlp = PairwiseMLP(**sizes, seed=next(seed_of))
+            self.cross_mlp = PairwiseMLP(**sizes, seed=next(seed_of), name="cross_mlp")
         if fusion == "gru":
             # One layer per gate, as slicing a joint product would copy it.
-            self.input_gates = [dense(units, next(seed_of)) for _ in range(3)]
-            self.state_gates = [dense(units, next(seed_of)) for _ in range(3)]
+            self.input_gates = [
+                dense(units, next(seed_of), name=f"input_gates_{n}") for n in range(3)
+            ]
+            self.state_gates = [
+                dense(units, next(seed_of), name=f"state_gates_{n}") for n in range(3)
+            ]
         if fusion == "mlp":
             self.fusion_layers = [
-                dense(hidden_units, next(seed_of), "relu"),
-                dense(units, next(seed_of)),
+                dense(hidden_units, next(seed_of), "relu", name="fusion_layers_0"),
+                dense(units, next(seed_of), name="fusion_layers_1"),
             ]
 
     def prepare(self, nodes: Ragged, training: bool = False) -> States:
@@ -206,6 +226,24 @@ class GraphMatching(keras.layers.Layer):
             readouts.append(_sum_lists(nodes, fused, nodes.fields["present"]))
         return tf.reduce_sum(readouts[0] * readouts[1], 1)
 
+    def bytes_needed(
+        self, user_counts: np.ndarray, item_counts: np.ndarray, user: np.ndarray, item: np.ndarray
+    ) -> int:
+        """An estimate of the peak memory of a training step on the pairs (`user[n]`, `item[n]`).
+
+        The counts are each user's and each item's attributes, of which a slot is one. An MLP
+        over pairs of attributes takes memory by their square, and a smaller batch lowers that.
+        """
+        sides = [(user_counts + 1.0, user), (item_counts + 1.0, item)]  # An id is a node too.
+        prepared = np.concatenate([counts[np.unique(rows)] for counts, rows in sides])
+        users, items = (counts[rows] for counts, rows in sides)
+        pairs = prepared @ (prepared - 1) if self._inner == "mlp" else 0
+        if self._cross in ("mlp", "shared_mlp"):
+            pairs += 2 * users @ items
+        per_pair = _INDICES_PER_PAIR + self._hidden_units * (1 + max(self._hidden_layers, 1))
+        per_node = _STATES_PER_NODE * self._units + 2 * self._hidden_units
+        return int(4 * (pairs * per_pair + (prepared.sum() + users.sum() + items.sum()) * per_node))
+
     def _gru_step(self, inputs: tf.Tensor, state: tf.Tensor) -> tf.Tensor:
         x_reset, x_keep, x_new = (gate(inputs) for gate in self.input_gates)
         h_reset, h_keep, h_new = (gate(state) for gate in self.state_gates)
@@ -224,7 +262,7 @@ class Evidence(keras.layers.Layer):
     def __init__(self, *, seed: int = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.gain = self.add_weight("gain", [], initializer=keras.initializers.Constant(0.5))
-        self.offset = MLP([32, 1], seed=seed)
+        self.offset = MLP([32, 1], seed=seed, name="offset")
 
     def call(
         self, queries: tf.Tensor, keys: tf.Tensor, user: tf.Tensor, item: tf.Tensor
@@ -240,7 +278,7 @@ def _shifted(values: tf.Tensor) -> tf.Tensor:
 def _sum_lists(nodes: Ragged, values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     count = nodes.splits[-1]
     shape = (tf.size(nodes.lengths), count)
-    return EdgeMatrix(nodes.owners, tf.range(count), weights[:, 0], shape) @ values
+    return EdgeMatrix(nodes.owners, tf.range(count), weights[:, 0], shape, distinct=True) @ values
 
 
 def _in_passes(pooled: Any, count: tf.Tensor, step: tf.Tensor, width: int) -> list[tf.Tensor]:

@@ -12,7 +12,13 @@ import tensorflow_gnn as tfgnn
 import tf_keras as keras
 
 from tfgraphrec.layers.basics import MLP, dense, seeds, serializable
-from tfgraphrec.layers.propagation import EdgeMatrix, edge_weights, pair_sums, per_edge
+from tfgraphrec.layers.propagation import (
+    EdgeMatrix,
+    edge_weights,
+    has_distinct_edges,
+    pair_sums,
+    per_edge,
+)
 from tfgraphrec.layers.ratings import nearest_level
 
 
@@ -41,11 +47,13 @@ class AttentionPool(keras.layers.Layer):
         super().__init__(**kwargs)
         self._receiver_tag, self._attends = receiver_tag, attention_units > 0
         seed_of = seeds(seed)
-        self.output_layer = dense(units, next(seed_of), "relu")
+        self.output_layer = dense(units, next(seed_of), "relu", name="output_layer")
         if self._attends:
-            self.from_message = dense(attention_units, next(seed_of), use_bias=False)
-            self.from_context = dense(attention_units, next(seed_of))
-            self.to_logit = dense(1, next(seed_of), use_bias=False)
+            self.from_message = dense(
+                attention_units, next(seed_of), use_bias=False, name="from_message"
+            )
+            self.from_context = dense(attention_units, next(seed_of), name="from_context")
+            self.to_logit = dense(1, next(seed_of), use_bias=False, name="to_logit")
 
     def call(
         self,
@@ -54,13 +62,23 @@ class AttentionPool(keras.layers.Layer):
         edge_set_name: str,
         messages: tf.Tensor | None = None,
         message_of_edge: tf.Tensor | None = None,
+        shared_messages: bool = True,
     ) -> tf.Tensor:
-        """By default the `messages` are the senders' hidden states."""
+        """Pools over an edge set.
+
+        Args:
+            messages: [M, D]; by default the senders' hidden states.
+            message_of_edge: [E], the row of `messages` that each edge carries; by default that of
+                its sender.
+            shared_messages: Whether `message_of_edge` may give two senders the same row.
+        """
         ends, tag = graph.edge_sets[edge_set_name].adjacency, self._receiver_tag
         receivers = graph.node_sets[ends.node_set_name(tag)]
+        sender_tag = tfgnn.reverse_tag(tag)
         if messages is None:
-            senders = graph.node_sets[ends.node_set_name(tfgnn.reverse_tag(tag))]
-            messages, message_of_edge = senders[tfgnn.HIDDEN_STATE], ends[tfgnn.reverse_tag(tag)]
+            messages = graph.node_sets[ends.node_set_name(sender_tag)][tfgnn.HIDDEN_STATE]
+        if message_of_edge is None:
+            message_of_edge, shared_messages = ends[sender_tag], False
         receiver, message = (tf.cast(x, tf.int32) for x in (ends[tag], message_of_edge))
         count, weights = receivers.total_size, edge_weights(graph, edge_set_name)
         if self._attends:
@@ -73,11 +91,12 @@ class AttentionPool(keras.layers.Layer):
             logits = tf.where(weights > 0, per_edge(attend, receiver, message), -1e9)
             peak = tf.math.unsorted_segment_max(tf.stop_gradient(logits), receiver, count)
             weights *= tf.exp(logits - tf.gather(peak, receiver))
+        size, distinct = tf.shape(messages)[0], has_distinct_edges(graph) and not shared_messages
         # Edges usually come sorted by source, and a matrix is built fastest from sorted rows.
         if tag == tfgnn.SOURCE:
-            matrix = EdgeMatrix(receiver, message, weights, (count, tf.shape(messages)[0]))
+            matrix = EdgeMatrix(receiver, message, weights, (count, size), distinct=distinct)
         else:
-            matrix = EdgeMatrix(message, receiver, weights, (tf.shape(messages)[0], count)).T
+            matrix = EdgeMatrix(message, receiver, weights, (size, count), distinct=distinct).T
         total = tf.math.unsorted_segment_sum(weights, receiver, count)[:, None]
         pooled = (matrix @ messages) * tf.math.reciprocal_no_nan(total)
         return self.output_layer(pooled) * tf.cast(total > 0, tf.float32)
@@ -92,7 +111,7 @@ class AttentionPool(keras.layers.Layer):
 
 @serializable
 class OpinionMessages(keras.layers.Layer):
-    """What a neighbour a says over an edge rated r: x = MLP([q_a; e_r]).
+    """The message of a neighbour a over an edge rated r: x = MLP([q_a; e_r]).
 
     Takes the neighbours' states [N, D], and each edge's neighbour and rating [E]. A message
     depends only on (a, r), so each distinct one is made once. Returns the messages [M, units]
@@ -110,9 +129,9 @@ class OpinionMessages(keras.layers.Layer):
         seed_of = seeds(seed)
         initializer = keras.initializers.RandomNormal(stddev=0.1, seed=next(seed_of))
         self.opinions = self.add_weight("opinions", [len(levels), units], initializer=initializer)
-        self.from_neighbour = dense(units, next(seed_of), use_bias=False)
-        self.from_opinion = dense(units, next(seed_of))
-        self.output_layer = dense(units, next(seed_of))
+        self.from_neighbour = dense(units, next(seed_of), use_bias=False, name="from_neighbour")
+        self.from_opinion = dense(units, next(seed_of), name="from_opinion")
+        self.output_layer = dense(units, next(seed_of), name="output_layer")
 
     def call(
         self, states: tf.Tensor, neighbour: tf.Tensor, rating: tf.Tensor
@@ -156,12 +175,15 @@ class OpinionConv(keras.layers.Layer):
         super().__init__(**kwargs)
         self._sender_tag = tfgnn.reverse_tag(receiver_tag)
         seed_of = seeds(seed)
-        self.messages = OpinionMessages(units=units, levels=levels, seed=next(seed_of))
+        self.messages = OpinionMessages(
+            units=units, levels=levels, seed=next(seed_of), name="messages"
+        )
         self.pool = AttentionPool(
             units=units,
             attention_units=attention_units,
             receiver_tag=receiver_tag,
             seed=next(seed_of),
+            name="pool",
         )
 
     def call(self, graph: tfgnn.GraphTensor, *, edge_set_name: str) -> tf.Tensor:
@@ -171,7 +193,11 @@ class OpinionConv(keras.layers.Layer):
             senders[tfgnn.HIDDEN_STATE], edges.adjacency[self._sender_tag], edges["rating"]
         )
         return self.pool(
-            graph, edge_set_name=edge_set_name, messages=messages, message_of_edge=message_of_edge
+            graph,
+            edge_set_name=edge_set_name,
+            messages=messages,
+            message_of_edge=message_of_edge,
+            shared_messages=False,
         )
 
 
@@ -183,7 +209,7 @@ class PairMLP(keras.layers.Layer):
         self, *, widths: Sequence[int], dropout: float = 0.0, seed: int = 0, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.mlp = MLP([*widths, 1], dropout=dropout, seed=seed)
+        self.mlp = MLP([*widths, 1], dropout=dropout, seed=seed, name="mlp")
 
     def call(self, users: tf.Tensor, items: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.mlp(tf.concat([users, items], 1), training=training)[:, 0]

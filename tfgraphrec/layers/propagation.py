@@ -13,7 +13,7 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-from tfgraphrec.graph.schema import WEIGHT
+from tfgraphrec.graph.schema import DISTINCT, VISIBLE, WEIGHT
 
 # One cell of a dense product costs about this many times less than one gathered pair.
 _DENSE_ADVANTAGE = 30
@@ -46,7 +46,11 @@ def _too_large(edges: tf.Tensor) -> bool:
 
 
 class _Entries(NamedTuple):
-    """A sparse matrix as the CSR conversion takes it."""
+    """A sparse matrix as the CSR kernels need it: sorted by row, not empty, and no cell twice.
+
+    The CPU's kernels would do without the last two. cuSPARSE refuses more entries than cells, and
+    promises nothing for a repeated cell.
+    """
 
     indices: tf.Tensor
     values: tf.Tensor
@@ -54,7 +58,7 @@ class _Entries(NamedTuple):
 
     @classmethod
     def of(
-        cls, rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor, shape: tuple
+        cls, rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor, shape: tuple, distinct: bool
     ) -> "_Entries":
         # Row and column as the halves of one word, which is twice as fast as tf.stack.
         cells = tf.cast(rows, tf.int64) + tf.cast(columns, tf.int64) * 2**32
@@ -62,10 +66,14 @@ class _Entries(NamedTuple):
         unsorted = _Branch(tf.reduce_any(rows[1:] < rows[:-1]), rows)
         keys = -unsorted.taken(rows)
         order = tf.math.top_k(keys, tf.size(keys)).indices
+        one_if_empty = tf.maximum(1 - tf.shape(rows), 0)
         cells, values = (
-            tf.concat([tf.gather(x, order), unsorted.passed(x)], 0)
+            tf.concat([tf.gather(x, order), unsorted.passed(x), tf.zeros(one_if_empty, x.dtype)], 0)
             for x in (cells, tf.stop_gradient(weights))
         )
+        if not distinct:
+            cells, cell = tf.unique(cells)  # In order of first occurrence, so rows stay sorted.
+            values = tf.math.unsorted_segment_sum(values, cell, tf.size(cells))
         # The kernels crash the process on a matrix with no rows, so it gets an empty one.
         dense_shape = tf.maximum(tf.stack([tf.cast(size, tf.int64) for size in shape]), 1)
         return cls(tf.cast(tf.bitcast(cells, tf.int32), tf.int64), values, dense_shape)
@@ -86,15 +94,24 @@ class EdgeMatrix:
 
     `matrix @ states` is differentiable in the states and the weights, and `matrix.T` is free.
     Edges may come in any order, but are sorted on every call unless `rows` already ascends.
+
+    Args:
+        distinct: Promises that no cell repeats, which saves the pass that merges them.
     """
 
     def __init__(
-        self, rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor, shape: tuple[tf.Tensor, ...]
+        self,
+        rows: tf.Tensor,
+        columns: tf.Tensor,
+        weights: tf.Tensor,
+        shape: tuple[tf.Tensor, ...],
+        *,
+        distinct: bool = False,
     ) -> None:
         self._rows, self._columns, self._weights = rows, columns, tf.convert_to_tensor(weights)
-        self._shape, self._transposed = shape, False
+        self._shape, self._distinct, self._transposed = shape, distinct, False
         self._entries = (
-            None if _too_large(rows) else _Entries.of(rows, columns, self._weights, shape)
+            None if _too_large(rows) else _Entries.of(rows, columns, self._weights, shape, distinct)
         )
 
     @classmethod
@@ -109,6 +126,7 @@ class EdgeMatrix:
             adjacency.target,
             edge_weights(graph, edge_set_name) if weights is None else weights,
             tuple(graph.node_sets[name].total_size for name in names),
+            distinct=has_distinct_edges(graph),
         )
 
     @property
@@ -141,7 +159,9 @@ class EdgeMatrix:
         total = 0.0
         for start in range(0, self._rows.shape[0], EDGES_PER_PASS):
             part = slice(start, start + EDGES_PER_PASS)
-            entries = _Entries.of(ends[0][part], ends[1][part], self._weights[part], self._shape)
+            entries = _Entries.of(
+                ends[0][part], ends[1][part], self._weights[part], self._shape, self._distinct
+            )
             total += entries.times(dense, self._transposed)
         return total
 
@@ -167,14 +187,26 @@ def neighbour_means(graph: tfgnn.GraphTensor, edge_set_name: str, states: tf.Ten
     return propagate(graph, edge_set_name, tfgnn.SOURCE, states) / count
 
 
-def pair_dots(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-    """out_e = left[rows_e] · right[columns_e], from [N, D] and [M, D] to [E]."""
+def pair_dots(
+    left: tf.Tensor,
+    right: tf.Tensor,
+    rows: tf.Tensor,
+    columns: tf.Tensor,
+    *,
+    distinct: bool = False,
+) -> tf.Tensor:
+    """out_e = left[rows_e] · right[columns_e], from [N, D] and [M, D] to [E].
+
+    `distinct` promises that no pair repeats, which makes the gradient cheaper.
+    """
 
     @_differentiable
     def dots(left: tf.Tensor, right: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             shape = (tf.shape(left)[0], tf.shape(right)[0])
-            matrix = EdgeMatrix(rows, columns, tf.convert_to_tensor(upstream), shape)
+            matrix = EdgeMatrix(
+                rows, columns, tf.convert_to_tensor(upstream), shape, distinct=distinct
+            )
             return matrix @ right, matrix.T @ left
 
         return per_edge(lambda *ends: _dots(left, right, *ends), rows, columns), gradients
@@ -190,7 +222,7 @@ def pair_sums(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Te
     count, height = tf.size(rows), tf.shape(left)[0]
     picks = tf.reshape(tf.stack([rows, columns + height], 1), [-1])
     shape = (count, height + tf.shape(right)[0])
-    matrix = EdgeMatrix(tf.range(2 * count) // 2, picks, tf.ones([2 * count]), shape)
+    matrix = EdgeMatrix(tf.range(2 * count) // 2, picks, tf.ones([2 * count]), shape, distinct=True)
     return matrix @ tf.concat([left, right], 0)
 
 
@@ -214,9 +246,15 @@ def add_at(matrix: tf.Tensor, cells: tf.Tensor, values: tf.Tensor | float) -> tf
 
 
 def edge_weights(graph: tfgnn.GraphTensor, edge_set_name: str) -> tf.Tensor:
-    """The edge set's feature "weight", in which 0 hides an edge, or else ones."""
+    """[E]: the edge feature "weight" times the mask "visible". Either is ones if it is absent."""
     edges = graph.edge_sets[edge_set_name]
-    return edges[WEIGHT] if WEIGHT in edges.features else tf.ones([edges.total_size])
+    weights = edges[WEIGHT] if WEIGHT in edges.features else tf.ones([edges.total_size])
+    return weights * tf.cast(edges[VISIBLE], tf.float32) if VISIBLE in edges.features else weights
+
+
+def has_distinct_edges(graph: tfgnn.GraphTensor) -> bool:
+    """Whether the context feature "distinct_edges" promises that no edge set repeats a pair."""
+    return DISTINCT in graph.context.features
 
 
 def degrees(graph: tfgnn.GraphTensor, edge_set_name: str, tag: tfgnn.IncidentNodeTag) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""Rating levels, and what a node's ratings say before anything is learned."""
+"""Rating levels, and the terms of a baseline predictor: biases, rating histograms and taste."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -51,7 +51,7 @@ class RidgeBiases(keras.layers.Layer):
     """The biases that minimise Σ (r_ui − mean − b_u − b_i)² + λ_u Σ b_u² + λ_i Σ b_i².
 
     Solved by alternating passes over the visible edges, so there are no weights to train and a
-    newcomer has a bias at once. Returns [sources, 1] and [targets, 1]. If the targets have a node
+    new node has a bias at once. Returns [sources, 1] and [targets, 1]. If the targets have a node
     feature "bias", as in a subgraph, theirs are taken as given. The call can also take a
     `BiasPrior` for each side.
 
@@ -105,7 +105,7 @@ class Profile(NamedTuple):
 
 @serializable
 class RatingProfile(keras.layers.Layer):
-    """How a node rates, or is rated, and how much there is to go by.
+    """A node's smoothed rating histogram, its degree and its bias, as features.
 
     With n_r visible ratings at level r, n in all, and the node's `RidgeBiases` bias b,
 
@@ -118,7 +118,7 @@ class RatingProfile(keras.layers.Layer):
         self, *, levels: Sequence[float], mean: float, edge_set_name: str = "rated", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.biases = RidgeBiases(mean=mean, passes=3, edge_set_name=edge_set_name)
+        self.biases = RidgeBiases(mean=mean, passes=3, edge_set_name=edge_set_name, name="biases")
         self._levels, self._edge_set_name = tuple(levels), edge_set_name
 
     def call(
@@ -142,7 +142,7 @@ class RatingProfile(keras.layers.Layer):
 
 @serializable
 class ResidualTaste(keras.layers.Layer):
-    """A user's taste, from how much more or less than expected they liked each item.
+    """A user's factors, as their items' factors weighted by the residuals of their ratings.
 
         t_u = Σ_{i ∈ N(u)} e_ui y_i / (|N(u)| + λ)
         out_u = t_u + a · λ / (|N(u)| + λ) · mean_{o followed by u} t_o

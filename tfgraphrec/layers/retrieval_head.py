@@ -1,4 +1,4 @@
-"""The dot-product head that gives a ranking model its short list."""
+"""The dot-product head that retrieves a ranking model's candidates."""
 
 from typing import Any
 

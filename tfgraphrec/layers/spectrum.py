@@ -1,4 +1,4 @@
-"""Where nodes lie in the graph of who picked what, and what that and their attributes predict."""
+"""Spectral embeddings of the interaction graph, and the layers that read them."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ class Spectrum(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self._edge_set_name, self._seed = edge_set_name, seed
-        self.basis = NodeTable(node_set_name, size, width, stddev=0.0)
+        self.basis = NodeTable(node_set_name, size, width, stddev=0.0, name="basis")
         self.singular_values = self.add_weight("singular_values", [width], initializer="zeros")
         self.edge_count = self.add_weight("edge_count", [], initializer="zeros")
 
@@ -66,7 +66,7 @@ class Spectrum(keras.layers.Layer):
     def solve(self, graph: tfgnn.GraphTensor) -> None:
         """Finds the directions in the whole `graph`.
 
-        Weights that were learned on them depend on them, so a later call only places new targets.
+        Weights that were learned on them depend on them, so a later call only folds in new targets.
         """
         name, old = self._edge_set_name, tf.convert_to_tensor(self.basis.table)
         source, target = self._damped_degrees(graph)
@@ -75,10 +75,10 @@ class Spectrum(keras.layers.Layer):
         def round_trip(vectors: tf.Tensor) -> tf.Tensor:
             return (matrix.T @ ((matrix @ (vectors * scale)) / source)) * scale
 
-        placed = tf.reduce_any(old != 0, 1, keepdims=True)
-        if tf.reduce_any(placed):
+        solved = tf.reduce_any(old != 0, 1, keepdims=True)
+        if tf.reduce_any(solved):
             new = tf.math.divide_no_nan(round_trip(old), self.singular_values**2)
-            self.basis.table.assign(tf.where(placed, old, new))
+            self.basis.table.assign(tf.where(solved, old, new))
             return
         size, width = old.shape
         vectors = tf.random.stateless_normal([size, width + _SPARE_DIRECTIONS], [self._seed, 0])
@@ -106,7 +106,7 @@ class SpectralEvidence(keras.layers.Layer):
 
     def __init__(self, *, seed: int = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.mlp = MLP([32, 1], seed=seed)
+        self.mlp = MLP([32, 1], seed=seed, name="mlp")
 
     def call(self, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
         width = users.shape[1] - 1
@@ -118,7 +118,7 @@ class SpectralEvidence(keras.layers.Layer):
 
 @serializable
 class NodePrior(keras.layers.Layer):
-    """What a node's place, attributes and degree predict about it, before its own ratings do.
+    """The prior mean of a node's parameters, from its spectral embedding, degree and attributes.
 
         out_i = W [x_i; (ln(1 + |N(i)|) − 3) / 4] + AttributeSum(f_i)
 
@@ -140,7 +140,14 @@ class NodePrior(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self.attributes = AttributeSum(
-            edge_set_name, node_set_name, size, width, stddev=0.03, l2=l2, seed=seed
+            edge_set_name,
+            node_set_name,
+            size,
+            width,
+            stddev=0.03,
+            l2=l2,
+            seed=seed,
+            name="attributes",
         )
         initializer = keras.initializers.RandomNormal(stddev=0.03, seed=seed + 1)
         self.kernel = self.add_weight(
@@ -148,8 +155,8 @@ class NodePrior(keras.layers.Layer):
         )
 
     def call(self, graph: tfgnn.GraphTensor, spectrum: tf.Tensor, degree: tf.Tensor) -> tf.Tensor:
-        place = tf.concat([spectrum, (tf.math.log1p(degree) - 3) / 4], 1)
-        return place @ self.kernel + self.attributes(graph)
+        features = tf.concat([spectrum, (tf.math.log1p(degree) - 3) / 4], 1)
+        return features @ self.kernel + self.attributes(graph)
 
 
 def _unit(vectors: tf.Tensor) -> tf.Tensor:

@@ -31,7 +31,7 @@ class TimeContext(keras.layers.Layer):
     def __init__(self, *, edge_set_name: str = "rated", seed: int = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._edge_set_name = edge_set_name
-        self.mlp = MLP([16, len(WINDOWS) + 1], seed=seed)
+        self.mlp = MLP([16, len(WINDOWS) + 1], seed=seed, name="mlp")
 
     def timelines(self, graph: tfgnn.GraphTensor, residuals: tf.Tensor) -> Ragged:
         """Each source's `residuals` [E], oldest first.

@@ -41,9 +41,13 @@ class FusedConv(keras.layers.Layer):
         self._edge_set_name = edge_set_name
         self.transforms = [
             keras.layers.Dense(
-                units, tf.nn.leaky_relu, use_bias=False, kernel_initializer="identity"
+                units,
+                tf.nn.leaky_relu,
+                use_bias=False,
+                kernel_initializer="identity",
+                name=f"transforms_{n}",
             )
-            for _ in range(2 if units else 0)
+            for n in range(2 if units else 0)
         ]
 
     def call(self, graph: tfgnn.GraphTensor) -> tfgnn.GraphTensor:
@@ -61,11 +65,11 @@ class FusedConv(keras.layers.Layer):
 
 @serializable
 class TransferNetwork(keras.layers.Layer):
-    """v̂ = T(c) = c + MLP(c): an item's final state, guessed from its content embedding c [N, D]."""
+    """v̂ = T(c) = c + MLP(c): predicts an item's final state from its content embedding [N, D]."""
 
     def __init__(self, *, units: int, hidden_units: int, seed: int = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.mlp = MLP([hidden_units, units], seed=seed)
+        self.mlp = MLP([hidden_units, units], seed=seed, name="mlp")
 
     def call(self, content: tf.Tensor) -> tf.Tensor:
         return content + self.mlp(content)
@@ -77,9 +81,9 @@ class BorrowedStates(keras.layers.Layer):
 
         w_t = Σ_j f_jt v_j / √(n_t + 1),     b_i = unit(Σ_t f_it w_t)
 
-    j runs over the items that lend their state v, and n_t counts those that have token t. `solve`
-    finds w, and no gradient moves it. Takes a GraphTensor and returns [N, width], with zeros for
-    an item that shares no token. The arguments are those of `AttributeSum`.
+    j runs over the warm items, with their states v, and n_t counts those that have token t.
+    `solve` finds w, and no gradient moves it. Takes a GraphTensor and returns [N, width], with
+    zeros for an item that shares no token. The arguments are those of `AttributeSum`.
     """
 
     def __init__(
@@ -87,16 +91,18 @@ class BorrowedStates(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self._edge_set_name = edge_set_name
-        self.tokens = AttributeSum(edge_set_name, node_set_name, size, width, stddev=0.0)
+        self.tokens = AttributeSum(
+            edge_set_name, node_set_name, size, width, stddev=0.0, name="tokens"
+        )
 
     def call(self, graph: tfgnn.GraphTensor) -> tf.Tensor:
         return tf.math.l2_normalize(tf.stop_gradient(self.tokens(graph)), 1)
 
-    def solve(self, graph: tfgnn.GraphTensor, states: tf.Tensor, lends: tf.Tensor) -> None:
-        """From the whole `graph`, its items' `states` [N, width] and the mask `lends` [N]."""
+    def solve(self, graph: tfgnn.GraphTensor, states: tf.Tensor, warm: tf.Tensor) -> None:
+        """From the whole `graph`, its items' `states` [N, width] and the mask `warm` [N]."""
         name, has = self._edge_set_name, graph.edge_sets[self._edge_set_name]
         weights = edge_weights(graph, name) * tf.gather(
-            tf.cast(lends, tf.float32), has.adjacency.source
+            tf.cast(warm, tf.float32), has.adjacency.source
         )
         sums = propagate(graph, name, tfgnn.TARGET, states, weights * has["value"])
         counts = edge_sums(graph, name, tfgnn.TARGET, weights)
@@ -109,7 +115,7 @@ class Discriminator(keras.layers.Layer):
 
     def __init__(self, *, hidden_units: int, seed: int = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.mlp = MLP([hidden_units, 1], seed=seed)
+        self.mlp = MLP([hidden_units, 1], seed=seed, name="mlp")
 
     def call(self, states: tf.Tensor) -> tf.Tensor:
         return self.mlp(states)[:, 0]

@@ -23,7 +23,7 @@ from tfgraphrec.graph.schema import (
 from tfgraphrec.layers.propagation import degrees
 from tfgraphrec.layers.retrieval_head import RetrievalHead
 from tfgraphrec.layers.spectrum import Spectrum
-from tfgraphrec.layers.tasks import SharedSoftmaxRetrieval
+from tfgraphrec.layers.tasks import SharedSoftmaxRetrieval, SoftmaxRows
 from tfgraphrec.models.base import Recommender
 from tfgraphrec.models.callbacks import Monitor
 from tfgraphrec.models.settings import Amount, Count, Settings, Whole
@@ -130,7 +130,10 @@ class RankingModel(Recommender):
         users, query = tf.unique(batch["user"])
         negatives = self.shared_negatives(batch, users)
         retrieval_loss = self.retrieval_task(
-            tf.gather(queries, users), keys, query, batch["item"], batch["positive"], negatives
+            tf.gather(queries, users),
+            keys,
+            batch["positive"],
+            rows=SoftmaxRows(query, batch["item"], negatives),
         )
         return loss + self.report("retrieval_loss", retrieval_loss, batch)
 

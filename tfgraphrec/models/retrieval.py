@@ -10,7 +10,12 @@ from tfgraphrec.data import Data
 from tfgraphrec.graph.sampling import Batch
 from tfgraphrec.graph.schema import ITEM, USER
 from tfgraphrec.layers.basics import NodeTable
-from tfgraphrec.layers.tasks import PairwiseRetrieval, SharedSoftmaxRetrieval
+from tfgraphrec.layers.tasks import (
+    PairwiseRetrieval,
+    PairwiseRows,
+    SharedSoftmaxRetrieval,
+    SoftmaxRows,
+)
 from tfgraphrec.models.base import Recommender
 from tfgraphrec.models.settings import Amount, Count, Settings
 
@@ -65,12 +70,19 @@ class RetrievalModel(Recommender):
         used = {USER: [user], ITEM: [item]}
         if settings.loss == "bpr":
             used[ITEM].append(batch["negative"])
-            loss = self.task(queries, keys, user, item, batch["negative"], batch["has_negative"])
+            loss = self.task(
+                queries,
+                keys,
+                batch["has_negative"],
+                rows=PairwiseRows(user, item, batch["negative"]),
+            )
         else:
             users, query = tf.unique(user)
             negatives = self.shared_negatives(batch, users)
             queries = tf.gather(queries, users)
-            loss = self.task(queries, keys, query, item, batch["positive"], negatives)
+            loss = self.task(
+                queries, keys, batch["positive"], rows=SoftmaxRows(query, item, negatives)
+            )
         for side, table in free.items() if settings.l2 else ():
             halved_squares = tf.reduce_sum(tf.square(table(self.batch_graph(batch))), 1) / 2
             for rows in used[side]:
