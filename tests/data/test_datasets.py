@@ -160,7 +160,7 @@ def test_messages(folder):
     folder("gowalla", {"train.txt": ""})
     folder("ciao", {"rating.mat": "<html>", "trustnetwork.mat": ""})
     for name, message in [
-        ("ml100k", "Choose from sample, ml-100k"),
+        ("ml100k", "Choose from sample, shop-log, ml-100k"),
         ("epinions", "Get rating.mat.*https://.*TFGRAPHREC_DATA"),
         ("gowalla", "lacks test.txt"),
         ("ciao", "not those of ciao"),

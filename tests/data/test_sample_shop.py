@@ -42,3 +42,21 @@ def test_tastes_drive_picks_ratings_and_friendships(shop):
 def test_popularity_is_skewed(shop):
     counts = shop.ratings["item"].value_counts()
     assert counts.iloc[:40].sum() > 0.22 * counts.sum()
+
+
+def test_the_log_has_repeats_trends_sequels_and_views(shop):
+    facts = shop.log().summary()["events"]
+    assert 23_000 < facts["count"] < 27_000
+    assert facts["repeats"] > 3000
+    assert 100 < facts["returns"] < 400
+    bought = shop.events.query("event == 'purchase' and quantity > 0")
+    days = bought.groupby("item")["time"].std() / 86_400
+    assert 60 < (days < 7).sum() < 100
+    after = bought.assign(after=bought.groupby("user")["item"].shift(-1)).query("item != after")
+    assert after.value_counts(["item", "after"]).iloc[:20].min() > 6
+    views = shop.events.query("event == 'view'").merge(bought, on=["user", "item"])
+    assert (views["time_y"] - views["time_x"]).between(0, 2 * 86_400).sum() > len(bought) / 2
+
+
+def test_the_smallest_shop_has_a_log():
+    assert len(sample_shop(users=8, items=8).log()) > 8

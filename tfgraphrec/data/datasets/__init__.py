@@ -12,12 +12,13 @@ from tfgraphrec.data.data import Data
 from tfgraphrec.data.datasets.catalogue import CATALOGUE
 from tfgraphrec.data.datasets.fetching import find_folder
 from tfgraphrec.data.datasets.readers import Tables
-from tfgraphrec.data.sample import sample_shop
+from tfgraphrec.data.sample import Shop, sample_shop
 from tfgraphrec.errors import DataError
 
 __all__ = ["NAMES", "Dataset", "load"]
 
-NAMES = ("sample", *CATALOGUE)
+_GENERATED = {"sample": Shop.data, "shop-log": Shop.log}
+NAMES = (*_GENERATED, *CATALOGUE)
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def load(name: str, *, features: Mapping[str, str] | None = None) -> Dataset:
     """Loads a data set from `$TFGRAPHREC_DATA/<name>` or, if that is absent, downloads it once.
 
     Args:
-        name: One of `NAMES`. "sample" is generated, and needs neither files nor a network.
+        name: One of `NAMES`. "sample" and "shop-log" are generated, and need no network.
         features: Kinds to use in place of the usual ones, such as `{"title": "ignore"}`.
 
     Example:
@@ -48,8 +49,8 @@ def load(name: str, *, features: Mapping[str, str] | None = None) -> Dataset:
     """
     if name not in NAMES:
         raise DataError(f"There is no data set {name!r}. Choose from {', '.join(NAMES)}.")
-    if name == "sample":
-        return Dataset(sample_shop().data(features=features))
+    if name in _GENERATED:
+        return Dataset(_GENERATED[name](sample_shop(), features=features))
     entry = CATALOGUE[name]
     folder = find_folder(name, entry)
     try:
