@@ -2,8 +2,8 @@ import pytest
 
 import tfgraphrec as gr
 from tests.cases import shop
-from tfgraphrec.commands import BASELINES, MODELS
-from tfgraphrec.commands.choosing import baselines_for, choose, obstacle
+from tfgraphrec.cli.choosing import baselines_for, choose, obstacle
+from tfgraphrec.cli.commands import BASELINES, MODELS
 
 NOTHING = {"users": None, "items": None, "social": None}
 

@@ -20,7 +20,7 @@ def saved_popular(folder, rows, **columns):
 @pytest.mark.xdist_group("LightGCN")
 @pytest.mark.parametrize("name", ["lists.csv", "lists.parquet"])
 def test_all_users_lists_are_the_models_whatever_the_parts(cli, tmp_path, monkeypatch, name):
-    monkeypatch.setattr("tfgraphrec.commands.recommend.ROWS_PER_PART", 210)
+    monkeypatch.setattr("tfgraphrec.cli.commands.recommend.ROWS_PER_PART", 210)
     case, out = case_of("LightGCN"), tmp_path / name
     assert cli("recommend", case.saved, "-k", 3, "--out", out)[:2] == (0, "")
     written = pd.read_csv(out) if name.endswith("csv") else pd.read_parquet(out)
@@ -49,6 +49,21 @@ def test_integer_ids_are_found_from_text_and_keep_every_digit(cli, tmp_path):
     assert lists[["user", "item"]].to_numpy().tolist() == [[1, 2**62 + 1], [2, -5]]
 
 
+@pytest.mark.parametrize(
+    ("arguments", "users"),
+    [
+        (["-k", 1, "a", "b"], ["a", "b"]),
+        (["a", "-k", 1, "b"], ["a", "b"]),
+        (["a", "b", "-k", 1], ["a", "b"]),
+        (["-k", 1, "--", "a", "--b"], ["a", "'--b"]),
+    ],
+)
+def test_users_may_stand_before_or_after_options(cli, tmp_path, arguments, users):
+    folder = saved_popular(tmp_path, {"user": ["a", "b"], "item": [1, 2]})
+    run = cli("recommend", folder, *arguments)
+    assert pd.read_csv(io.StringIO(run.out))["user"].tolist() == users
+
+
 def test_empty_lists_leave_a_header_and_a_note(cli, tmp_path):
     folder = saved_popular(tmp_path, {"user": ["ann"], "item": [1]})
     run = cli("recommend", folder, "--tag", "colour=red")
@@ -69,7 +84,12 @@ def test_an_interrupt_leaves_the_old_file_whole(cli, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("options", "advice"), [([], "model.save"), (["--out", "lists.xlsx"], ".csv or .parquet")]
+    ("options", "advice"),
+    [
+        ([], "model.save"),
+        (["--out", "lists.xlsx"], ".csv or .parquet"),
+        (["--tag", "a=b", "--tag", "a=c"], "only once"),
+    ],
 )
 def test_refusals(cli, tmp_path, options, advice):
     run = cli("recommend", tmp_path, *options)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -6,10 +7,12 @@ import sys
 import numpy as np
 import pytest
 import tensorflow as tf
+import tf_keras as keras
 
 import tfgraphrec as gr
 from tests.cases import shop
-from tfgraphrec.commands.choosing import Choice
+from tests.cli.folders import live_files
+from tfgraphrec.cli.choosing import Choice
 
 pytestmark = pytest.mark.xdist_group("cli")
 
@@ -56,23 +59,6 @@ def test_evaluate_refuses_the_training_file(cli, trained, files):
     assert "no user-item pair that is new" in run.err
 
 
-def test_a_loser_replaces_a_served_version_only_by_force(cli, files, tmp_path):
-    # Sorting by mean rating is no match for Popular's lists.
-    train = ["train", files / "ratings.csv", "--rating", "rating", "--model", "biases"]
-    train += ["--out", tmp_path]
-
-    def versions():
-        return sorted(path.name for path in (tmp_path / "serving").iterdir())
-
-    first = cli(*train)
-    assert (first.status, versions()) == (0, ["1"])
-    assert "A baseline wins: Popular beats Biases" in first.out
-    second = cli(*train, "--seed", 1)
-    assert (second.status, versions()) == (3, ["1"])
-    assert gr.load(tmp_path / "model").settings.seed == 1
-    assert (cli(*train, "--force").status, versions()) == (0, ["1", "2"])
-
-
 @pytest.mark.skipif(os.name != "posix", reason="It sends SIGINT.")
 def test_a_real_process_starts_quietly_and_keeps_its_model_on_ctrl_c(files, tmp_path):
     command = [sys.executable, "-m", "tfgraphrec", "train", files / "ratings.csv"]
@@ -97,9 +83,48 @@ def test_a_real_process_starts_quietly_and_keeps_its_model_on_ctrl_c(files, tmp_
     assert [x for x in lines if x.strip() and not x.startswith(("LightGCN", "Interrupted"))] == []
     assert "Published nothing" in out
     assert not (tmp_path / "serving").exists()
-    model = gr.load(tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+    model = gr.load(tmp_path / "rejected")
     assert len(model.data) == len(shop().ratings)
     assert model.fingerprint() != gr.LightGCN(model.data).fingerprint()
+
+
+def test_ctrl_c_leaves_the_live_model_and_a_backup_that_only_the_same_run_may_use(
+    cli, trained, files, tmp_path, monkeypatch
+):
+    back_up = keras.callbacks.BackupAndRestore.on_epoch_end
+
+    def back_up_and_interrupt(*arguments):
+        back_up(*arguments)
+        raise KeyboardInterrupt
+
+    out = shutil.copytree(trained[0], tmp_path / "out")
+    before, options = live_files(out), ["--out", out, "--epochs", 3, "--backup", tmp_path / "b"]
+    monkeypatch.setattr(keras.callbacks.BackupAndRestore, "on_epoch_end", back_up_and_interrupt)
+    assert cli("train", files / "ratings.csv", *options).status == 130
+    assert live_files(out) == before
+    assert len(gr.load(out / "rejected").data) == len(shop().ratings)
+
+    shop().ratings[1:].to_csv(tmp_path / "other.csv", index=False)
+    for arguments, difference in [
+        ([files / "ratings.csv", "--seed", 1], "--seed 0 in place of 1"),
+        ([tmp_path / "other.csv"], "other data"),
+    ]:
+        run = cli("train", *arguments, *options)
+        assert (run.status, live_files(out)) == (2, before)
+        assert f"backup of a run with {difference}." in run.err
+
+
+def test_evaluate_gives_pythons_figures_for_a_timed_model(cli, tmp_path):
+    past, future = shop().data(users=None, items=None, social=None).split(fractions=(0.9, 0.1))
+    model = gr.GCMC(past)
+    model.fit(epochs=5, verbose=0)
+    model.save(tmp_path / "model")
+    future.interactions.to_csv(tmp_path / "new.csv", index=False)
+    printed = cli("evaluate", tmp_path, tmp_path / "new.csv", "--json").json["metrics"]["GCMC"]
+    expected = model.evaluate(tmp_path / "new.csv")
+    assert printed == pytest.approx({name: expected[name] for name in printed}, rel=1e-6)
+    assert model.evaluate(future.interactions.drop(columns="time"))["rmse"] != expected["rmse"]
 
 
 def test_ctrl_c_before_the_first_step_saves_nothing(cli, files, tmp_path, monkeypatch):
@@ -108,7 +133,7 @@ def test_ctrl_c_before_the_first_step_saves_nothing(cli, files, tmp_path, monkey
 
     monkeypatch.setattr(gr.LightGCN, "fit", interrupt)
     assert cli("train", files / "ratings.csv", "--out", tmp_path).status == 130
-    assert list(tmp_path.iterdir()) == []
+    assert [path.name for path in tmp_path.iterdir()] == [".lock"]
 
 
 def test_compare_puts_the_chosen_models_and_their_baselines_in_one_table(cli, files):
@@ -122,7 +147,7 @@ def test_compare_puts_the_chosen_models_and_their_baselines_in_one_table(cli, fi
 def test_the_demo_goes_from_data_to_a_reloaded_export(cli, tmp_path, monkeypatch):
     """With a baseline for speed. CI also runs the whole demo, from the built wheel."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tfgraphrec.commands.train.choose", lambda *_: Choice("Biases", ""))
+    monkeypatch.setattr("tfgraphrec.cli.commands.train.choose", lambda *_: Choice("Biases", ""))
     run = cli("demo")
     assert run.status == 0
     assert all(f"\n{name} " in run.out for name in ("Biases", "Popular"))

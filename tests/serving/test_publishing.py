@@ -1,5 +1,6 @@
 """An export or a save appears whole or not at all."""
 
+import errno
 import os
 import stat
 import subprocess
@@ -118,6 +119,31 @@ def test_an_export_that_disagrees_with_the_model_is_not_published(
         popular.export(tmp_path)
     assert names_in(tmp_path) == []
     assert ".draft" not in caplog.text
+
+
+def refuse_to_sync(monkeypatch, is_refused, code):
+    def fsync(descriptor):
+        if is_refused(os.fstat(descriptor).st_mode):
+            raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+
+
+@posix_only
+@pytest.mark.parametrize("code", [errno.EINVAL, errno.ENOTSUP, errno.EBADF, errno.EACCES])
+def test_a_file_system_need_not_sync_folders(popular, tmp_path, monkeypatch, code):
+    refuse_to_sync(monkeypatch, stat.S_ISDIR, code)
+    popular.save(tmp_path / "model")
+    assert len(gr.load(tmp_path / "model").data) == len(popular.data)
+    assert names_in(publish_version(tmp_path / "serving", write_a_file)) == ["file"]
+
+
+@posix_only
+def test_a_file_that_did_not_reach_the_disk_is_not_published(tmp_path, monkeypatch):
+    refuse_to_sync(monkeypatch, stat.S_ISREG, errno.EIO)
+    with pytest.raises(OSError, match="Input/output"):
+        publish_version(tmp_path, write_a_file)
+    assert names_in(tmp_path) == []
 
 
 @posix_only

@@ -14,10 +14,15 @@ _DRAFTS = ".draft-" + "[0-9a-f]" * 32
 _ABANDONED_SECONDS = 24 * 3600
 
 
+def versions(base: Path) -> dict[int, Path]:
+    """The versions under `base` by their numbers, as TF Serving reads them, oldest first."""
+    entries = base.iterdir() if base.is_dir() else ()
+    return dict(sorted((int(x.name), x) for x in entries if x.name.isascii() and x.name.isdigit()))
+
+
 def latest_version(base: Path) -> int:
-    """The highest version under `base`, as TF Serving reads it, or 0."""
-    names = (entry.name for entry in base.iterdir()) if base.is_dir() else ()
-    return max((int(name) for name in names if name.isascii() and name.isdigit()), default=0)
+    """The highest version under `base`, or 0."""
+    return max(versions(base), default=0)
 
 
 def publish_version(base: Path, write: Callable[[Path], None]) -> Path:
@@ -28,7 +33,7 @@ def publish_version(base: Path, write: Callable[[Path], None]) -> Path:
     """
     with _draft(base) as draft:
         write(draft)
-        _flush(*draft.rglob("*"), draft)
+        flush(*draft.rglob("*"), draft)
         while True:
             version = base / str(latest_version(base) + 1)
             try:
@@ -38,20 +43,20 @@ def publish_version(base: Path, write: Callable[[Path], None]) -> Path:
                 if error.errno not in (errno.EEXIST, errno.ENOTEMPTY):
                     raise
             else:
-                _flush(base)
+                flush(base)
                 return version
 
 
-def replace_file(path: Path, write: Callable[[Path], None]) -> None:
+def replace_file(path: Path, write: Callable[[Path], object]) -> None:
     """Has `write` make a file, which then takes the place of `path` in one step."""
     with _draft(path.parent) as draft:
         write(draft / path.name)
-        _flush(draft / path.name)
+        flush(draft / path.name)
         # Whoever closed the old file to others wants the new one closed too.
         with contextlib.suppress(FileNotFoundError):
             shutil.copymode(path, draft / path.name)
         (draft / path.name).replace(path)
-        _flush(path.parent)
+        flush(path.parent)
 
 
 @contextlib.contextmanager
@@ -80,13 +85,18 @@ def _remove_abandoned_drafts(parent: Path) -> None:
                 shutil.rmtree(draft.rename(_draft_path(parent)))
 
 
-def _flush(*paths: Path) -> None:
+def flush(*paths: Path) -> None:
     """Gets the contents onto the disk, so that a power cut cannot leave a name without them."""
     if os.name != "posix":
         return
     for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            # Network and FUSE file systems may refuse this for a folder, each in its own way.
+            if not path.is_dir() or error.errno in (errno.EIO, errno.ENOSPC):
+                raise

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from tfgraphrec.commands import MODELS, Status
-from tfgraphrec.commands.choosing import PURPOSES, choose, obstacle
-from tfgraphrec.commands.console import Results
-from tfgraphrec.commands.opening import read_data
+from tfgraphrec.cli.choosing import PURPOSES, choose, obstacle
+from tfgraphrec.cli.commands import MODELS
+from tfgraphrec.cli.console import Results, Status
+from tfgraphrec.cli.loading import read_data
 
 
 def run(options: Namespace) -> Status:

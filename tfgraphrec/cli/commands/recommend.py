@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
-from tfgraphrec.commands import Status
-from tfgraphrec.commands.console import note
-from tfgraphrec.commands.list_files import write_csv, write_parquet
-from tfgraphrec.commands.opening import load_model
+from tfgraphrec.cli.console import Status, note
+from tfgraphrec.cli.list_files import write_csv, write_parquet
+from tfgraphrec.cli.loading import load_model
 from tfgraphrec.errors import DataError
 from tfgraphrec.storage.publishing import replace_file
 
@@ -28,7 +27,7 @@ def run(options: Namespace) -> Status:
     out: Path | None = options.out
     if out is not None and (out.suffix.lower() not in _WRITERS or out.is_dir()):
         raise DataError(f"--out must be a file that ends in .csv or .parquet; got {out}.")
-    model = load_model(options.folder)
+    model, _ = load_model(options.folder)
     data = model.data
     users = np.array(options.ids, object) if options.ids else data.user_ids.values
     schema = pa.schema(

@@ -1,5 +1,6 @@
 """Results on standard output; progress and complaints on standard error."""
 
+import enum
 import json
 import re
 import sys
@@ -15,6 +16,16 @@ _AS_OPTIONS = {
 }
 
 
+class Status(enum.IntEnum):
+    """Exit statuses. The last two are what a shell reports for SIGINT and SIGPIPE."""
+
+    DONE = 0
+    BAD_INPUT = 2
+    NOT_PUBLISHED = 3
+    INTERRUPTED = 130
+    READER_LEFT = 141
+
+
 class Results:
     """Prints each result as it comes or, for `--json`, all of them as one object at the end."""
 
@@ -24,7 +35,7 @@ class Results:
 
     def add(self, text: str, **facts: Any) -> None:
         """Takes one result in both forms: a paragraph, and entries of the object."""
-        if not self._as_json:
+        if text and not self._as_json:
             print(text, end="\n\n", flush=True)
         self._facts |= facts
 

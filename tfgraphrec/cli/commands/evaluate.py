@@ -4,17 +4,17 @@ from argparse import Namespace
 
 import pandas as pd
 
-from tfgraphrec.commands import Status
-from tfgraphrec.commands.console import Results
-from tfgraphrec.commands.measuring import measure
-from tfgraphrec.commands.opening import load_model
+from tfgraphrec.cli.comparing import Comparison
+from tfgraphrec.cli.console import Results, Status
+from tfgraphrec.cli.loading import load_model
 from tfgraphrec.errors import DataError
 
 
 def run(options: Namespace) -> Status:
-    model, results = load_model(options.folder), Results(options.json)
-    data, columns = model.data, model.data.columns
-    rows, users, items = data.locate(options.file, targets=True)
+    (model, _), results = load_model(options.folder), Results(options.json)
+    data = model.data
+    whole = data.merged(options.file)
+    rows = whole.locate(options.file, targets=True)[0]
     # A newer export of the same log repeats the old rows, which would flatter the model.
     known = pd.Index(rows.pairs()).isin(data.rows.pairs())
     if known.all():
@@ -27,11 +27,7 @@ def run(options: Namespace) -> Status:
         model=model.name,
         rows_left_out=int(known.sum()),
     )
-    rows = rows.take(~known)
-    test = pd.DataFrame({columns.user: users.values[rows.user]})
-    test[columns.item] = items.values[rows.item]
-    if scored := columns.rating or columns.label:
-        test[scored] = rows.value
-    measure([model], test, results, options.k)
+    comparison = Comparison({model.name: model}, whole.with_rows(rows.take(~known)), options.k)
+    comparison.report([model.name], f"the new rows of {options.file}", results)
     results.close()
     return Status.DONE

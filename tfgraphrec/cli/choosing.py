@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfgraphrec.commands import MODELS
+from tfgraphrec.cli.commands import MODELS
 from tfgraphrec.data import Data
 from tfgraphrec.errors import DataError
 

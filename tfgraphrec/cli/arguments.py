@@ -1,36 +1,40 @@
-"""The `tfgraphrec` command: its arguments, and how it ends. The work is in `commands`."""
+"""The commands and their options. Nothing here imports pandas or TensorFlow."""
 
 import argparse
-import importlib
-import os
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from tfgraphrec._version import __version__
-from tfgraphrec.commands import BASELINES, MODELS, Status
-from tfgraphrec.commands.console import complain
-from tfgraphrec.errors import DataError
+from tfgraphrec.cli.commands import BASELINES, MODELS
 
 _NAMES = {name.lower(): name for name in (*MODELS, *BASELINES)}
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Runs one command, and returns its exit status."""
-    options = build_parser().parse_args(argv)
-    try:
-        # Only now, so that help and usage errors wait for neither pandas nor TensorFlow.
-        return int(importlib.import_module(f"tfgraphrec.commands.{options.command}").run(options))
-    except BrokenPipeError:
-        # A reader such as `head` has left. Python would fail again as it flushes on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return int(Status.READER_LEFT)
-    except (DataError, OSError) as error:
-        complain(error)
-        return int(Status.BAD_INPUT)
-    except KeyboardInterrupt:
-        print("\nInterrupted.", file=sys.stderr)
-        return int(Status.INTERRUPTED)
+class _Command(argparse.ArgumentParser):
+    """Takes options anywhere among the other arguments, as in `recommend DIR -k 2 ann bob`."""
+
+    _parsing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        parsed = super().parse_known_args(args, namespace)
+        # The intermixed parser may call this method again, and loses a "--" that comes first.
+        if self._parsing or not parsed[1]:
+            return parsed
+        self._parsing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._parsing = False
+
+
+class _Once(argparse.Action):
+    """Refuses a second value, which argparse would put in the place of the first."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: Any = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            raise argparse.ArgumentError(self, "can be given only once")
+        setattr(namespace, self.dest, value)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -40,7 +44,9 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Start with `tfgraphrec demo`. `tfgraphrec COMMAND --help` lists the options.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        dest="command", metavar="COMMAND", required=True, parser_class=_Command
+    )
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
         sentence = f"{purpose[0].upper()}{purpose[1:]}."
@@ -57,7 +63,6 @@ def build_parser() -> argparse.ArgumentParser:
         "--out", metavar="DIR", type=_path, required=True, help="gets model/ and serving/VERSION/"
     )
     _add_training(train, "store", "one that suits the data")
-    train.add_argument("--force", action="store_true", help="publish even if a baseline wins")
     _add_scaling(train)
 
     evaluate = command("evaluate", "measure a trained model and baselines on newer interactions")
@@ -70,14 +75,36 @@ def build_parser() -> argparse.ArgumentParser:
     recommend.add_argument(
         "--out", metavar="FILE", type=_path, help=".csv or .parquet (default: standard output)"
     )
-    recommend.add_argument("--tag", metavar="COL=VALUE", help="only items of this category or tag")
+    recommend.add_argument(
+        "--tag", metavar="COL=VALUE", action=_Once, help="only items of this category or tag"
+    )
     recommend.add_argument("--include-seen", action="store_true", help="also a user's own items")
 
     compare = command("compare", "train several models, and measure them side by side")
     _add_data(compare)
     _add_training(compare, "append", "all that suit the data; repeat it to choose")
 
-    for reporting in (inspect, train, evaluate, compare):
+    export = command("export", "publish a saved model as the next version")
+    _add_folder(export)
+    export.add_argument(
+        "--from", dest="source", metavar="SAVED", type=_path, help="default: DIR/model"
+    )
+
+    rollback = command("rollback", "make an earlier version live again, with its trainable model")
+    _add_folder(rollback)
+    rollback.add_argument(
+        "--to", metavar="VERSION", type=_count(1), help="default: the one before the live one"
+    )
+
+    prune = command("prune", "delete old versions")
+    _add_folder(prune)
+    prune.add_argument(
+        "--keep", metavar="N", type=_count(1), required=True, help="how many of the newest stay"
+    )
+
+    for checked in (train, export):
+        checked.add_argument("--force", action="store_true", help="publish whatever checks say")
+    for reporting in (inspect, train, evaluate, compare, export, rollback, prune):
         reporting.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 
@@ -93,9 +120,14 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
     add("--label", metavar="COL", help="0 or 1; without this or --rating, all rows are positives")
     add("--time", metavar="COL", help="dates, times or epoch numbers")
     add("--positive", metavar="RATING", type=float, help="the lowest rating that counts as liked")
-    add("--users", metavar="FILE", help="user ids and their attributes")
-    add("--items", metavar="FILE", help="item ids and their content")
-    add("--social", metavar="FILE", help="follower and followed, in the first two columns")
+    add("--users", metavar="FILE", action=_Once, help="user ids and their attributes")
+    add("--items", metavar="FILE", action=_Once, help="item ids and their content")
+    add(
+        "--social",
+        metavar="FILE",
+        action=_Once,
+        help="follower and followed, in the first two columns",
+    )
     add(
         "--feature",
         metavar="COL=KIND",
@@ -128,8 +160,12 @@ def _add_scaling(parser: argparse.ArgumentParser) -> None:
     add("--backup", metavar="DIR", type=_path, help="back up each epoch here, and resume from it")
 
 
-def _add_trained(parser: argparse.ArgumentParser) -> None:
+def _add_folder(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=_path, help="what `train --out` wrote")
+
+
+def _add_trained(parser: argparse.ArgumentParser) -> None:
+    _add_folder(parser)
     parser.add_argument(
         "-k", "--k", metavar="N", type=_count(1), default=10, help="items in a list (default: 10)"
     )

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from tfgraphrec.commands import Status
-from tfgraphrec.commands.console import Results
-from tfgraphrec.commands.opening import SERVING_FOLDER
-from tfgraphrec.commands.train import train_and_publish
+from tfgraphrec.cli.arguments import build_parser
+from tfgraphrec.cli.commands.train import train_and_publish
+from tfgraphrec.cli.console import Results, Status
 from tfgraphrec.data.sample import Shop, sample_shop
 
 _SHOWN = 5
@@ -22,9 +21,10 @@ def run(options: Namespace) -> Status:
     shop, results = sample_shop(), Results()
     results.add("A generated shop, whose customers' tastes the model has to find.")
     with tempfile.TemporaryDirectory(prefix="tfgraphrec-demo-") as folder:
-        status = train_and_publish(shop.data(social=None), Path(folder), results)
+        options = build_parser().parse_args(["train", "shop", "--out", folder])
+        status = train_and_publish(shop.data(social=None), options, results)
         if status == Status.DONE:
-            results.add(_ask_export(Path(folder, SERVING_FOLDER, "1"), shop))
+            results.add(_ask_export(Path(folder, "serving", "1"), shop))
             results.add(_NEXT)
     return status
 

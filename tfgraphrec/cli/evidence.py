@@ -1,0 +1,35 @@
+"""What a newly trained model has to show before it replaces a live one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfgraphrec.cli.comparing import Finding, losses
+from tfgraphrec.data import Data
+
+# A log that is a moving window loses some of its users and items every time.
+_MOST_LOST = 0.25
+
+
+def against_baselines(findings: Sequence[Finding]) -> list[str]:
+    """Objections, unless the model wins somewhere and loses nowhere: it serves scores and lists."""
+    if lost := losses(findings):
+        return [*map(str, lost)]
+    if any(finding.outcome == "beats" for finding in findings):
+        return []
+    return [*map(str, findings)] or ["Nothing shows that it is as good as the live model."]
+
+
+def against_live_data(live: Data, new: Data) -> list[str]:
+    """Objections to a log that lacks much of what the live model knows, as a cut-off one does."""
+    objections = []
+    for side in ("user", "item"):
+        before, after = (np.unique(getattr(data.rows, side)) for data in (live, new))
+        lost = (~np.isin(new.ids(side).positions(live.ids(side))[before], after)).sum()
+        if lost > _MOST_LOST * len(before):
+            objections.append(
+                f"The log has no rows for {lost:,} of the live model's {len(before):,} {side}s."
+            )
+    if len(new) < (1 - _MOST_LOST) * len(live):
+        objections.append(f"The log has {len(new):,} rows, and the live model {len(live):,}.")
+    return objections
