@@ -71,7 +71,8 @@ def replay(
             model.fit(new, verbose=0)
 
     cuts = task.cuts()
-    values, fits, nights = [], [], []
+    values: list[float] = []
+    fits, nights = [], []
     for day, cut in enumerate(cuts):
         if day % (refit_days or len(cuts)) == 0:
             model = entrant.build(task, cut.past)

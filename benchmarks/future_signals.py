@@ -1,6 +1,7 @@
 """What can be counted in a past: who has what, what is trending, and which items go together."""
 
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from scipy import sparse
 
 from benchmarks.future_tasks import Cut
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 class Signals:
