@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def read_data(options: Namespace) -> Data:
-    names = (*ROLES, "positive", "users", "items", "social", "encoding")
+    names = (*ROLES, "goal", "positive", "users", "items", "social", "encoding")
     given = {name: getattr(options, name) for name in names}
     return Data(options.file, features=dict(options.feature), **given)
 
