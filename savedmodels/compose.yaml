@@ -1,6 +1,7 @@
 services:
   serving:
-    image: tensorflow/serving:${TF_SERVING_TAG:-latest}
+    # The image is built for amd64 only. CI loads the zoo on the TensorFlow of this tag.
+    image: tensorflow/serving:${TF_SERVING_TAG:-2.20.0}
     entrypoint: tensorflow_model_server
     init: true
     command:

@@ -13,7 +13,7 @@ import pytest
 import tensorflow as tf
 
 from tests.serving.clients import Client
-from tests.serving.queries import assert_same, ordinary, unlike_requests
+from tests.serving.queries import assert_same, ordinary, rows_of, unlike_requests
 from tests.serving.server_rules import columnar_form, outputs_of, row_form
 
 SERVER = shutil.which("tensorflow_model_server")
@@ -94,6 +94,10 @@ def test_rest_and_grpc_answer_as_tensorflow_does(case, server, in_tensorflow):
         for form in (row_form, columnar_form):
             reply = fetch(f"{url}:predict", form(signature, inputs))
             assert_same(outputs_of(reply, definition), local(signature, **inputs), signature)
+
+        # More rows than a batch holds, so that the batcher splits them.
+        large = rows_of(inputs, [0, 1, 2] * 100)
+        assert_same(over_grpc(signature, **large), local(signature, **large), signature)
 
         # Sent at once, so that the batcher merges and pads them.
         requests = unlike_requests(inputs) * 8

@@ -1,4 +1,6 @@
-"""Every signature under TF Serving's REST and batching rules."""
+"""Every signature under TF Serving's REST and batching rules, and the server that we advise."""
+
+import re
 
 import pytest
 import tensorflow as tf
@@ -53,3 +55,19 @@ def test_the_batchers_padding_excludes_nothing(served):
     answer, _ = batched(served, "recommend_filtered", [narrow, wide], batch_size=4)
     assert best not in answer["item_id"][0]
     assert answer["item_id"][1, 0] == best
+
+
+def test_the_batcher_splits_a_large_request_and_can_queue_it(repository):
+    """The server's message for this file is in no Python package, so it is read as text."""
+    text = (repository / "savedmodels" / "batching.config").read_text()
+    values = dict(re.findall(r"^(\w+) \{ value: (\w+) \}$", text, re.MULTILINE))
+    batch, request = int(values["max_execution_batch_size"]), int(values["max_batch_size"])
+    assert values["enable_large_batch_splitting"] == "true"
+    assert batch < request <= batch * int(values["max_enqueued_batches"])
+
+
+def test_every_mention_of_the_image_has_the_same_tag(repository):
+    places = ["savedmodels/*.yaml", "savedmodels/*.md", ".github/bin/*", "colab/*.ipynb"]
+    text = " ".join(path.read_text("utf-8") for x in places for path in repository.glob(x))
+    (tag,) = set(re.findall(r"tensorflow/serving(?!/):?(?:\$\{TF_SERVING_TAG:-)?([\w.]*)", text))
+    assert re.fullmatch(r"\d+\.\d+\.\d+", tag)
