@@ -16,7 +16,11 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          # The last is the default. The others are for .ci/platforms.
+          python-version: |
+            3.13
+            3.12
+            3.11
       - run: bash .ci/run
 
   tf-serving:

@@ -1,6 +1,6 @@
-import importlib.metadata
+import importlib.util
 import subprocess
-import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -35,27 +35,27 @@ def test_a_notebook_runs_on_the_sample(path, tmp_path, monkeypatch):
     shown = [
         run_cell(cell.source, f"{path.name}:{cell.id}", namespace) for cell in code_cells(path)
     ]
-    assert "pip" not in namespace
     pictures = [value._repr_png_() for value in shown if isinstance(value, Figure)]
     assert pictures or any(tmp_path.glob("serving/*/2/saved_model.pb"))
 
 
 @pytest.fixture
-def install(monkeypatch):
-    """Runs the install cell as in a Colab that has a bare clone, and returns pip's arguments."""
-    versions = {"tensorflow": "2.20.0", "numpy": "2.1.3", "scipy": "1.16.3"}
-    packages = [SimpleNamespace(name=name, version=x) for name, x in versions.items()]
+def install(monkeypatch, tmp_path):
+    """Runs the install cell beside a bare clone, with a pip that fails and names its last argument.
+
+    `.ci/platforms colab` runs it with the real pip.
+    """
+
+    def failing_pip(command, **_):
+        return subprocess.CompletedProcess(command, 1, stderr=command[-1])
 
     def run(repository):
         source = code_cells(NOTEBOOKS[0])[0].source.replace('= ""', f"= {repository!r}", 1)
-        namespace = {}
         with monkeypatch.context() as patch:
             patch.setattr(importlib.util, "find_spec", lambda _: SimpleNamespace(origin=None))
-            patch.setattr(importlib.metadata, "distributions", lambda: packages)
-            patch.setattr(subprocess, "run", lambda x, **_: subprocess.CompletedProcess(x, 0))
-            patch.setattr(sys, "modules", dict(sys.modules))
-            run_cell(source, "install", namespace)
-        return namespace["pip"].args[5:]
+            patch.setattr(tempfile, "tempdir", str(tmp_path))
+            patch.setattr(subprocess, "run", failing_pip)
+            run_cell(source, "install", {})
 
     return run
 
@@ -70,11 +70,12 @@ def install(monkeypatch):
         ("tfgraphrec", str(Path("tfgraphrec").resolve())),
     ],
 )
-def test_the_install_cell_keeps_tensorflow_and_matches_keras_to_it(
+def test_the_install_cell_asks_pip_for_the_repository_and_shows_its_error(
     install, repository, requirement
 ):
-    pins = ["tensorflow==2.20.0", "numpy==2.1.3", "tf-keras==2.20.*"]
-    assert install(repository) == [requirement, *pins]
+    with pytest.raises(RuntimeError) as error:
+        install(repository)
+    assert str(error.value) == requirement
 
 
 def test_the_install_cell_asks_for_its_field(install):
