@@ -107,3 +107,44 @@ def test_further_tables_take_the_kinds_of_the_first():
         data.read_features("item", pd.DataFrame({"item": [9], "colour": ["red"]}))
     with pytest.raises(DataError, match="3 numbers, not 2"):
         data.read_features("item", pd.DataFrame({"item": [9], "look": [[1.0, 2.0, 3.0]]}))
+
+
+@pytest.mark.parametrize(("name", "options"), [("genres", {}), ("x", {}), ("y", {"y": "tags"})])
+@pytest.mark.parametrize("mark", [", ", ";", "|"])
+def test_lists_joined_by_commas_or_semicolons(name, options, mark):
+    cells = [f"Action{mark}Comedy", "Comedy", f"Drama{mark}Action"]
+    data = Data(EVENTS, items=pd.DataFrame({"item": [1, 2, 4], name: cells}), features=options)
+    assert data.item_features[name].values.tolist() == ["Action|Comedy", "Comedy", "Drama|Action"]
+
+
+def test_a_comma_need_not_join_a_list():
+    items = pd.DataFrame({"item": [1, 2], "city": ["Portland, OR", "Salem, OR"]})
+    features = Data(EVENTS, items=items.assign(tags=["Home, garden|new", "a, b"])).item_features
+    assert (features["city"].kind, features["tags"].values[1]) == ("category", "a, b")
+
+
+@pytest.mark.parametrize("name", ["isbn", "x"])
+def test_a_code_is_a_code(write, name):
+    codes = [*(str(1439655480 + n) for n in range(99)), "043965548X"]
+    items = write(pd.DataFrame({"item": range(100), name: codes}).to_csv(index=False))
+    assert Data(EVENTS, items=items).summary()["item_features"][name] == {"kind": "ignore"}
+
+
+@pytest.mark.parametrize("features", [{}, {"year": "number", "look": "vector"}])
+def test_rare_bad_cells_are_missing_and_counted(write, features):
+    years, looks = ["199O", "19 95", *["1995"] * 28], ["[1.5]", *["[1.5, 2]"] * 29]
+    items = pd.DataFrame({"item": range(30), "year": years, "look": looks})
+    data = Data(EVENTS, items=write(items.to_csv(index=False)), features=features)
+    assert [int(x.missing.sum()) for x in data.item_features.values()] == [2, 1]
+    assert "unreadable cells in year: 2, unreadable cells in look: 1" in str(data)
+
+
+def test_an_id_column_of_another_name(write):
+    items = write("Anime list\nprice,anime_ids\n5,1\n5,1\n6,\n")
+    with pytest.raises(DataError, match="items_id="):
+        Data(EVENTS, items=items)
+    data = Data(EVENTS, items=items, items_id="anime_ids")
+    assert "rows read: 3, rows without an id skipped: 1" in str(data)
+    for name in ("anime_ids", "item"):
+        more = data.merged(items=pd.DataFrame({name: [2, 4], "price": [7, 8]}))
+        assert more.item_features["price"].values.tolist() == [5, 7, 8]

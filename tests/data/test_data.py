@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tfgraphrec.data import Data
+from tfgraphrec.data import Data, preview
 from tfgraphrec.errors import DataError
 
 FRAME = pd.DataFrame(
@@ -119,3 +119,16 @@ def test_summary():
 def test_reading_does_not_import_tensorflow():
     code = "import sys, tfgraphrec.data.datasets; sys.exit('tensorflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_preview_has_records_and_the_summary_none():
+    frame = FRAME.assign(who=FRAME["who"] + "\x1b[2J", note="x")
+    data = Data(frame, **NAMES, time="at")
+    facts = json.loads(json.dumps(data.preview(2), allow_nan=False))
+    assert facts["first_rows"][0] == {"who": "bob\x1b[2J", "sku": 7, "at": "1970-01-01T00:00:30"}
+    assert facts["busiest_items"][0] == {"id": 7, "events": 3, "share": 0.6}
+    assert facts["unused_columns"] == {"stars": "rating", "note": None}
+    text = preview.as_text(facts)
+    assert "stars (looks like rating=)" in text
+    assert "\x1b" not in text
+    assert "bob" not in str(data) + str(data.summary())

@@ -55,11 +55,40 @@ def test_ids_beyond_int64_keep_their_digits():
     assert Ids(big).values.tolist() == [2**64 - 2, 2**64 - 1]
 
 
-def test_missing_id_names_column_and_row():
+def test_a_row_without_an_id_is_skipped_and_counted():
     frame = pd.DataFrame({"user": [1, 2, None, 3], "item": list("abcd")})
+    data = Data(frame)
+    assert (data.user_ids.values.tolist(), data.item_ids.values.tolist()) == (
+        [1, 2, 3],
+        list("abd"),
+    )
+    assert "rows without an id skipped: 1" in str(data)
+    assert len(data.merged(frame).log) == 3
     with pytest.raises(DataError, match="column 'user', row 2: the id is missing"):
+        data.locate(frame, targets=False)
+    with pytest.raises(DataError, match="every row lacks an id"):
+        Data(frame.assign(user=None))
+
+
+@pytest.mark.parametrize("mark", ["", "NA", "null", "NaN", "None", "\\N", "-", "#N/A", "Guest"])
+@pytest.mark.parametrize("form", ["{}", "{}.0"])
+def test_a_marker_among_numeric_ids_is_missing(write, mark, form):
+    users = [form.format(101), 102, mark, mark, mark, form.format(103), 101]
+    frame = pd.DataFrame({"user": users, "item": range(7)})
+    data = Data(write(frame.to_csv(index=False)))
+    assert data.interactions["user"].tolist() == [101, 102, 103, 101]
+    assert data.summary()["read"]["interactions"]["missing_ids"] == 3
+    assert len(Data(frame)) == len(data.merged(frame[2:5])) == 4
+
+
+@pytest.mark.parametrize(("mark", "real"), [("NA", ["ann", "bob"]), (0, [501, 502]), (-1, [0, 1])])
+def test_a_marker_that_dwarfs_real_users_needs_a_word(mark, real):
+    frame = pd.DataFrame({"user": [*real, *[mark] * 30], "item": range(32)})
+    with pytest.raises(DataError, match=rf"30 rows.*missing=\['{mark}'\].*missing=\[\]"):
         Data(frame)
-    assert Data(frame.dropna()).user_ids.values.tolist() == [1, 2, 3]
+    assert len(Data(frame, missing=[]).user_ids) == len(Data(frame[:3]).user_ids) == 3
+    data = Data.from_arrays(*Data(frame, missing=mark).to_arrays())
+    assert data.merged(frame).interactions.to_numpy().tolist() == [[real[0], 0], [real[1], 1]]
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 
 from tfgraphrec.data import Data
 from tfgraphrec.data.ids import Ids, parse_integers
-from tfgraphrec.data.reading.codes import encode_texts
 from tfgraphrec.data.rows import order_by
+from tfgraphrec.files.codes import encode_texts
 
 
 @pytest.mark.parametrize("count", [0, 1, 256, 1000])

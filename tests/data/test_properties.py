@@ -61,7 +61,7 @@ def test_what_a_csv_writer_writes_is_read_back(write, seed):
     )
     writer.writerows([["user", "item", "rating", "time"], *rows])
     path = write(text.getvalue(), encoding=rng.choice(["utf-8", "utf-8-sig", "utf-16"]))
-    assert table(Data(path, rating="rating", time="time")) == latest(rows)
+    assert table(Data(path, rating="rating", time="time", missing=[])) == latest(rows)
 
 
 @pytest.mark.parametrize("seed", SEEDS[:10])

@@ -1,6 +1,7 @@
 """Joining the interactions, users, items and social tables into one set of positions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,14 @@ from tfgraphrec.data.contents import Contents
 from tfgraphrec.data.features import Feature
 from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.reading.attributes import Attributes, open_attributes
-from tfgraphrec.data.reading.files import open_table
-from tfgraphrec.data.reading.id_columns import IdColumn, read_ids
-from tfgraphrec.data.reading.interactions import read_first
-from tfgraphrec.data.reading.kinds import KINDS
-from tfgraphrec.data.reading.layout import by_position
-from tfgraphrec.data.reading.table import Column, Source, Table, fold, listing
+from tfgraphrec.data.reading.feedback import check_unused, likely_option
+from tfgraphrec.data.reading.interactions import EventTable, read_first
+from tfgraphrec.data.reading.social import read_social
 from tfgraphrec.data.rows import distinct_links
 from tfgraphrec.errors import DataError
+from tfgraphrec.files.feature_kinds import KINDS
+from tfgraphrec.files.options import ReadOptions
+from tfgraphrec.files.table import Column, Table, TableLike, fold, listing
 
 # Enough for a scale from 0 to 100. Ratings with more values are taken as continuous.
 MAX_LEVELS = 101
@@ -26,39 +27,40 @@ KNOTS = 16
 
 
 def build(
-    interactions: Source,
+    interactions: TableLike,
     columns: Columns,
     places: dict[str, int],
     *,
-    users: Source | None,
-    items: Source | None,
-    social: Source | None,
+    users: TableLike | None,
+    items: TableLike | None,
+    social: TableLike | None,
     kinds: Mapping[str, str],
-    encoding: str | None,
+    options: ReadOptions,
 ) -> Contents:
     """Reads and checks every table. The arguments are those of `Data`."""
     _check_kinds(kinds)
-    events, places = read_first(interactions, columns, places, encoding)
+    if options.scale is not None and columns.rating is None:
+        raise DataError("scale= gives the lowest and highest rating, so it needs rating=.")
+    events, places = read_first(interactions, columns, places, options)
+    unused = _unused(events, kinds)
+    options_later = _learned(events, options)
+    options = replace(options, sheet=None)
     columns = events.columns
     ids, rows = events.numbered()
-    sources: dict[Side, Source | None] = {"user": users, "item": items}
+    sources: dict[Side, TableLike | None] = {"user": users, "item": items}
     described: dict[Side, Attributes] = {}
     for side, source in sources.items():
         if source is not None:
             listed = described[side] = open_attributes(
-                source,
-                side,
-                columns.names[side],
-                ids[side],
-                numbered=side in places,
-                encoding=encoding,
+                source, side, columns, ids[side], options, numbered=side in places
             )
             _check_overlap(listed.id_column, listed.ids, ids[side], side)
             ids[side] = ids[side].extended(listed.ids)
-    _check_names(kinds, [name for listed in described.values() for name in listed.table.names])
+    names = [name for listed in described.values() for name in listed.table.names]
+    _check_names(kinds, names, list(unused))
 
     if social is not None:
-        follows, ends = read_social(social, ids["user"], encoding)
+        follows, ends = read_social(social, ids["user"], options)
         if len(follows):
             listed_users = Ids(ends[0].distinct).extended(ends[1].distinct)
             _check_overlap(Column(follows, 0), listed_users, ids["user"], "user")
@@ -66,15 +68,17 @@ def build(
             np.concatenate([end.distinct.astype(object) for end in ends])
         )
     if described or social is not None:
-        ids = {side: _final(found, events.table.spelt) for side, found in ids.items()}
+        ids = {side: _final(found, events.table.textual) for side, found in ids.items()}
         rows = events.rows(ids["user"], ids["item"])
 
     goals = columns.is_goal(rows, events.kinds)
     if not goals.any():
         raise events.table.error(
-            f"no event to predict has a weight above 0 in column {columns.weight!r}. "
-            "Leave out weight=, or name another column."
+            "no event of a kind to predict has both ids and a weight above 0. "
+            "Check goal= and weight=."
         )
+    if columns.label is not None and not rows.value[goals].any():
+        raise events.found["label"].error("no label is 1, so there is no positive to learn from.")
     notes = {"interactions": _notes(events.table)}
     levels = np.ones(1, np.float32)
     if columns.rating is not None:
@@ -111,6 +115,8 @@ def build(
         user_features=features["user"],
         item_features=features["item"],
         notes=notes,
+        options=options_later,
+        unused_columns=unused,
     )
     notes["interactions"]["repeats_merged"] = int(goals.sum()) - len(contents.rows)
     return contents
@@ -124,24 +130,36 @@ def rating_levels(ratings: np.ndarray) -> np.ndarray:
     return np.unique(np.quantile(ratings, np.linspace(0, 1, KNOTS), method="nearest"))
 
 
-def _final(ids: Ids, spelt: bool) -> Ids:
+def _unused(events: EventTable, kinds: Mapping[str, str]) -> dict[str, str | None]:
+    """Returns the columns that no option names, each with the free option that it looks like."""
+    table, taken = events.table, {column.place for column in events.found.values()}
+    ignored = {fold(name) for name, kind in kinds.items() if kind == "ignore"}
+    unused = {}
+    for place, name in enumerate(table.names):
+        if place not in taken:
+            if events.columns.feedback == "implicit" and fold(name) not in ignored:
+                check_unused(Column(table, place))
+            unused[name] = None if (role := likely_option(name)) in events.found else role
+    return unused
+
+
+def _learned(events: EventTable, options: ReadOptions) -> ReadOptions:
+    """Keeps what a long log shows about its times, which one day's rows may not."""
+    # Times in the first weeks of 1970 are steps of a counter, and step 2019 is no year.
+    steps = 0 < events.coded.time.max() < 10**7
+    return options.for_further_tables(
+        day_first=events.table.notes.get("day_first"),
+        time_format=options.time_format or ("s" if steps else None),
+    )
+
+
+def _final(ids: Ids, textual: bool) -> Ids:
     """Sorts the ids of all tables together. A file's are integers only if every one of them is."""
-    return Ids(ids.keys if spelt and ids.values.dtype == object else ids.values)
+    return Ids(ids.keys if textual and ids.values.dtype == object else ids.values)
 
 
 def _notes(table: Table, **counts: Any) -> dict[str, Any]:
     return {"rows_read": len(table), **table.notes, **counts}
-
-
-def read_social(source: Source, known: Ids, encoding: str | None) -> tuple[Table, list[IdColumn]]:
-    """Returns a table of links, and its columns of followers and of those followed."""
-    locate = by_position(is_known=lambda cell: bool(known.positions([cell])[0] >= 0))
-    table = open_table(source, "social", locate, encoding)
-    # An index that pandas saved comes first, and has no name.
-    first = int(table.names[:1] in ([""], ["Unnamed: 0"]))
-    remedy = "Its first two columns must be follower and followed."
-    columns = [table.require(first + place, remedy) for place in (0, 1)]
-    return table, [read_ids(column, known) for column in columns]
 
 
 def _check_overlap(column: Column, listed: Ids, known: Ids, side: Side) -> None:
@@ -164,10 +182,9 @@ def _check_kinds(kinds: Mapping[str, str]) -> None:
             )
 
 
-def _check_names(kinds: Mapping[str, str], names: list[str]) -> None:
-    present = {fold(name) for name in names}
-    for name in kinds:
-        if fold(name) not in present:
+def _check_names(kinds: Mapping[str, str], names: list[str], unused: list[str]) -> None:
+    for name, kind in kinds.items():
+        if fold(name) not in map(fold, names + unused if kind == "ignore" else names):
             remedy = f"Their columns are {listing(names)}." if names else "Pass users= or items=."
             raise DataError(
                 f"features= names {name!r}, which is not in a users or items table. {remedy}"

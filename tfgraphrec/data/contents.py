@@ -1,6 +1,6 @@
 """What a `Data` holds, apart from the ways to read, split and show it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ from tfgraphrec.data.columns import Columns, Feedback, Side
 from tfgraphrec.data.features import Feature
 from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.rows import Rows, latest_per_pair, read_only, time_order
+from tfgraphrec.files.options import ReadOptions
 
 Self = TypeVar("Self", bound="Contents")
 
@@ -31,6 +32,8 @@ class Contents:
         user_features: The users' attributes, by column name.
         item_features: The items' content, by column name.
         notes: By table, what reading it merged, skipped or ignored.
+        options: How to read further tables.
+        unused_columns: The columns of the interactions that no option named. They are not saved.
     """
 
     columns: Columns
@@ -44,6 +47,8 @@ class Contents:
     user_features: dict[str, Feature]
     item_features: dict[str, Feature]
     notes: dict[str, dict[str, Any]]
+    options: ReadOptions
+    unused_columns: dict[str, str | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         vars(self).update(levels=read_only(self.levels), links=read_only(self.links))

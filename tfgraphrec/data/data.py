@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tfgraphrec.data import locating, merging, storage, summary
+from tfgraphrec.data import locating, merging, preview, storage, summary
 from tfgraphrec.data.building import build
 from tfgraphrec.data.columns import Side
 from tfgraphrec.data.contents import Contents
@@ -16,16 +16,18 @@ from tfgraphrec.data.features import Feature
 from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.reading.attributes import open_attributes
 from tfgraphrec.data.reading.interactions import name_columns
-from tfgraphrec.data.reading.table import Source
 from tfgraphrec.data.rows import Rows, latest_per_pair, order_by
 from tfgraphrec.data.splits import split_events
+from tfgraphrec.files.options import ReadOptions
+from tfgraphrec.files.table import TableLike
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Data(Contents):
     """Who rated, clicked or bought what, with any attributes, content and follow graph.
 
-    Each table is a DataFrame or the path of a text, Parquet or xlsx file. A column goes by its
+    Each table is a pandas, Polars or Arrow table, or the path of a text, JSON Lines, Parquet or
+    xlsx file, or of a folder of them. "shop.xlsx#items" names a sheet. A column goes by its
     name, or by its position from 0 in a file without a header. `events` has every row. In
     `interactions`, repeated ratings keep the latest, repeated implicit events count once, and
     labelled rows all stay. A `Data` never changes.
@@ -43,10 +45,21 @@ class Data(Contents):
         positive: The lowest rating that counts as a positive in retrieval and list metrics.
         users: One row for each user: the id, under the same name, and features.
         items: One row for each item, likewise.
-        social: Links between users. Its first two columns are follower and followed.
+        social: Links between users: follower and followed, by name or as the first two columns.
         features: By column, a kind to use in place of the inferred one: "number", "category",
             "tags", "text", "vector" or "ignore".
         encoding: The encoding of the text files, where it is not recognised.
+        sheet: The sheet of a workbook that holds the interactions.
+        users_id: The id column of `users`, if its name is not that in the interactions.
+        items_id: The id column of `items`, likewise.
+        follower: The column of `social` with those who follow.
+        followed: The column of `social` with those who are followed.
+        time_format: "s", "ms", "us", "ns", "days" as spreadsheets count them, or a pattern such
+            as "%d/%m/%Y".
+        scale: The lowest and highest rating. Rows with another, or with none, are skipped.
+        missing: Ids that stand for nobody, whose rows are skipped. With [], "NA" is an id too.
+        separator: What is between the cells of the interactions, where it is not recognised.
+        decimal: The decimal mark, where numbers such as 1,234 leave it open.
 
     Raises:
         DataError: If a table cannot be used. The message names the column, row and remedy.
@@ -60,7 +73,7 @@ class Data(Contents):
 
     def __init__(
         self,
-        interactions: Source,
+        interactions: TableLike,
         *,
         user: str | int = "user",
         item: str | int = "item",
@@ -71,21 +84,43 @@ class Data(Contents):
         goal: str | int | Sequence[str | int] | None = None,
         weight: str | int | None = None,
         positive: float | None = None,
-        users: Source | None = None,
-        items: Source | None = None,
-        social: Source | None = None,
+        users: TableLike | None = None,
+        items: TableLike | None = None,
+        social: TableLike | None = None,
         features: Mapping[str, str] | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
+        users_id: str | int | None = None,
+        items_id: str | int | None = None,
+        follower: str | int | None = None,
+        followed: str | int | None = None,
+        time_format: str | None = None,
+        scale: tuple[float, float] | None = None,
+        missing: Any = None,
+        separator: str | None = None,
+        decimal: str | None = None,
     ) -> None:
-        options = {"user": user, "item": item, "rating": rating, "label": label, "time": time}
+        roles = {"user": user, "item": item, "rating": rating, "label": label, "time": time}
         contents = build(
             interactions,
-            *name_columns(options | {"event": event, "weight": weight}, positive, goal),
+            *name_columns(roles | {"event": event, "weight": weight}, positive, goal),
             users=users,
             items=items,
             social=social,
             kinds={} if features is None else features,
-            encoding=encoding,
+            options=ReadOptions(
+                encoding=encoding,
+                sheet=sheet,
+                users_id=users_id,
+                items_id=items_id,
+                follower=follower,
+                followed=followed,
+                time_format=time_format,
+                scale=scale,
+                missing=missing,
+                separator=separator,
+                decimal=decimal,
+            ),
         )
         vars(self).update(vars(contents))
 
@@ -101,6 +136,14 @@ class Data(Contents):
     def summary(self) -> dict[str, Any]:
         """Returns sizes, feature kinds and, under "read", the rows merged or skipped, for JSON."""
         return summary.summarise(self)
+
+    def preview(self, rows: int = 5) -> dict[str, Any]:
+        """Returns what shows a misread: first rows, busiest ids, time span and unused columns.
+
+        Unlike `summary`, it quotes real ids and records, so it is not for logs or model cards.
+        """
+        first = self._frame(self.recorded.take(slice(rows)))
+        return preview.describe(self, first, rows)
 
     @property
     def interactions(self) -> pd.DataFrame:
@@ -123,7 +166,10 @@ class Data(Contents):
             "event": np.array([*self.kinds, None])[rows.kind] if self.columns.event else None,
             "weight": rows.weight,
         }
-        return pd.DataFrame({name: arrays[role] for role, name in self.columns.names.items()})
+        frame = pd.DataFrame({name: arrays[role] for role, name in self.columns.names.items()})
+        if self.options.time_format not in (None, "s"):
+            frame.attrs["time_format"] = "s"
+        return frame
 
     @cached_property
     def edges(self) -> Rows:
@@ -170,7 +216,7 @@ class Data(Contents):
         """
         return tuple(map(self.with_rows, split_events(self, by, fractions, seed, at)))
 
-    def locate(self, table: "Data | Source", *, targets: bool) -> tuple[Rows, Ids, Ids]:
+    def locate(self, table: "Data | TableLike", *, targets: bool) -> tuple[Rows, Ids, Ids]:
         """Reads further events as positions, with their repeats. An unknown kind is -1.
 
         Args:
@@ -184,26 +230,25 @@ class Data(Contents):
         """
         return locating.locate(self, table, targets=targets)
 
-    def read_features(self, side: Side, table: Source) -> tuple[Ids, dict[str, Feature]]:
+    def read_features(self, side: Side, table: TableLike) -> tuple[Ids, dict[str, Feature]]:
         """Reads a further users or items table with this data's feature names and kinds.
 
         Returns:
             The table's ids and features, in its order. An absent column is all missing.
         """
-        name, numbered = self.columns.names[side], side in self.places
         listed = open_attributes(
-            table, side, name, self.ids(side), numbered=numbered, encoding=None
+            table, side, self.columns, self.ids(side), self.options, numbered=side in self.places
         )
         return listed.ids, listed.like(self.features(side))
 
     def merged(
         self,
-        other: "Data | Source | None" = None,
+        other: "Data | TableLike | None" = None,
         *,
         replace: bool = False,
-        users: Source | None = None,
-        items: Source | None = None,
-        social: Source | None = None,
+        users: TableLike | None = None,
+        items: TableLike | None = None,
+        social: TableLike | None = None,
     ) -> "Data":
         """Returns this data with further events, ids, links and feature values.
 

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfgraphrec.data.reading.codes import WORD_BYTES, as_words, encode
 from tfgraphrec.data.rows import read_only
 from tfgraphrec.errors import DataError
+from tfgraphrec.files.codes import WORD_BYTES, as_words, encode
 
 # From here on, neighbouring integers share one float64.
 _EXACT_FLOATS = 2**53

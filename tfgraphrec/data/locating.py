@@ -8,9 +8,9 @@ from tfgraphrec.data.contents import Contents
 from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.reading.event_kinds import extend_kinds
 from tfgraphrec.data.reading.interactions import read_more
-from tfgraphrec.data.reading.table import Source
 from tfgraphrec.data.rows import Rows
 from tfgraphrec.errors import DataError
+from tfgraphrec.files.table import TableLike
 
 _FEEDBACK = {"rating": "ratings", "label": "labels", "implicit": "implicit feedback"}
 
@@ -24,7 +24,7 @@ class Located(NamedTuple):
     kinds: tuple[str, ...]
 
 
-def locate(ours: Contents, table: Contents | Source, *, targets: bool) -> tuple[Rows, Ids, Ids]:
+def locate(ours: Contents, table: Contents | TableLike, *, targets: bool) -> tuple[Rows, Ids, Ids]:
     """Returns the events of `table` as positions in our ids, extended by those that we lack."""
     if isinstance(table, Contents):
         rows, users, items, kinds = from_data(ours, table, table.log, targets=targets)
@@ -35,7 +35,7 @@ def locate(ours: Contents, table: Contents | Source, *, targets: bool) -> tuple[
     return rows, users, items
 
 
-def from_table(ours: Contents, table: Source, *, targets: bool) -> Located:
+def from_table(ours: Contents, table: TableLike, *, targets: bool) -> Located:
     """Reads a table that has our columns."""
     events = read_more(table, ours, targets=targets)
     users = ours.user_ids.extended(events.user.distinct)

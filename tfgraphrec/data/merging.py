@@ -7,24 +7,24 @@ import numpy as np
 import pandas as pd
 
 from tfgraphrec.data import locating
-from tfgraphrec.data.building import read_social
 from tfgraphrec.data.columns import Side
 from tfgraphrec.data.contents import Contents, Self
 from tfgraphrec.data.features import Feature
 from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.reading.attributes import open_attributes, read_feature
-from tfgraphrec.data.reading.table import Column, Source, Table, fold, listing
+from tfgraphrec.data.reading.social import read_social
 from tfgraphrec.data.rows import Rows, distinct_links, is_constant, latest_per_pair, ranks
 from tfgraphrec.errors import DataError
+from tfgraphrec.files.table import Column, Table, TableLike, fold, listing
 
 _SIDES = ("user", "item")
 
 
 def merge(
     ours: Self,
-    other: Contents | Source | None,
-    tables: Mapping[Side, Source | None],
-    social: Source | None,
+    other: Contents | TableLike | None,
+    tables: Mapping[Side, TableLike | None],
+    social: TableLike | None,
     *,
     swap: bool,
 ) -> Self:
@@ -47,7 +47,7 @@ def merge(
             listed[side].append(ids)
             data = _with_features(data, side, ids, features)
     if social is not None:
-        _, ends = read_social(social, data.user_ids, None)
+        _, ends = read_social(social, data.user_ids, data.options)
         for end in ends:
             data = _with_ids(data, "user", data.user_ids.extended(end.distinct))
         links.append(np.stack([end.positions_in(data.user_ids) for end in ends], axis=1))
@@ -75,7 +75,7 @@ def remove(data: Self, gone: Mapping[Side, Any]) -> Self:
     return _restricted(data, kept)._replace(notes=notes)
 
 
-def _with_events(ours: Self, other: Contents | Source, *, swap: bool) -> Self:
+def _with_events(ours: Self, other: Contents | TableLike, *, swap: bool) -> Self:
     if isinstance(other, Contents):
         # Without times, only their order can say which of the other's events is the latest.
         events = other.log if ours.columns.time is None else other.recorded
@@ -166,9 +166,11 @@ def _restricted(data: Self, kept: Mapping[Side, Ids]) -> Self:
     )
 
 
-def _read_features(data: Contents, side: Side, table: Source) -> tuple[Ids, dict[str, Feature]]:
-    name, numbered = data.columns.names[side], side in data.places
-    listed = open_attributes(table, side, name, data.ids(side), numbered=numbered, encoding=None)
+def _read_features(data: Contents, side: Side, table: TableLike) -> tuple[Ids, dict[str, Feature]]:
+    numbered = side in data.places
+    listed = open_attributes(
+        table, side, data.columns, data.ids(side), data.options, numbered=numbered
+    )
     kinds = dict.fromkeys(_ignored(data, side), "ignore")
     kinds |= {name: feature.kind for name, feature in data.features(side).items()}
     widths = {fold(name): x.values.shape[-1] for name, x in data.features(side).items()}

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tfgraphrec.data.contents import Contents
-from tfgraphrec.data.reading.table import Column, Table
-from tfgraphrec.data.reading.times import read_times
 from tfgraphrec.data.rows import Rows, ranks, time_order
 from tfgraphrec.errors import DataError
+from tfgraphrec.files.table import Column, Table
+from tfgraphrec.files.times import read_times
 
 _UNITS = {"random": "pairs", "time": "events", "last": "events", "user": "users", "item": "items"}
 

@@ -22,6 +22,7 @@ from tfgraphrec.data.features import Feature
 from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.rows import DEFAULTS, Rows
 from tfgraphrec.errors import DataError
+from tfgraphrec.files.options import ReadOptions
 
 FORMAT = 2
 
@@ -35,6 +36,7 @@ def pack(data: Contents) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "columns": asdict(data.columns),
         "kinds": list(data.kinds),
         "places": dict(data.places),
+        "options": {k: v for k, v in asdict(data.options).items() if v is not None},
         "notes": copy.deepcopy(data.notes),
     }
     arrays = {
@@ -87,6 +89,7 @@ def unpack(meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Content
             levels=arrays["levels"],
             links=arrays["links"],
             notes=copy.deepcopy(meta["notes"]),
+            options=ReadOptions(**meta.get("options", {})),
             **sides,
         )
     except (KeyError, IndexError, TypeError, ValueError) as error:

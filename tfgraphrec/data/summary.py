@@ -10,6 +10,9 @@ from tfgraphrec.data.columns import Side
 from tfgraphrec.data.contents import Contents
 
 _COUNTS = {
+    "parts": "parts joined",
+    "missing_ids": "rows without an id skipped",
+    "outside_scale": "rows outside the scale skipped",
     "title_rows": "title rows skipped",
     "empty_rows": "empty rows skipped",
     "repeated_headers": "repeated headers skipped",
@@ -22,7 +25,6 @@ _COUNTS = {
 def summarise(data: Contents) -> dict[str, Any]:
     """Returns the facts about some data, in types that JSON has."""
     rows, events = data.rows, data.recorded
-    times = events.time[events.time != 0]
     summary: dict[str, Any] = {
         "feedback": data.feedback,
         "columns": data.columns.names,
@@ -35,22 +37,28 @@ def summarise(data: Contents) -> dict[str, Any]:
         "levels": [float(str(level)) for level in data.levels],
         "mean": float(rows.value.mean(dtype=np.float64)) if len(rows) else None,
         "positive": data.columns.positive,
-        "time": None,
+        "time": time_span(data),
         "user_features": _features(data, "user"),
         "item_features": _features(data, "item"),
         "read": copy.deepcopy(data.notes),
     }
-    if len(times):
-        first, last = (str(np.datetime64(int(t), "s")) for t in (times.min(), times.max()))
-        summary["time"] = {"first": first, "last": last, "unknown": len(events) - len(times)}
     if data.columns.event or data.columns.weight or len(events) > len(rows):
         summary["events"] = _events(data)
     return summary
 
 
+def time_span(data: Contents) -> dict[str, Any] | None:
+    """Returns the first and last time, and how many events have none."""
+    times = data.recorded.time[data.recorded.time != 0]
+    if not len(times):
+        return None
+    first, last = (str(np.datetime64(int(t), "s")) for t in (times.min(), times.max()))
+    return {"first": first, "last": last, "unknown": len(data.recorded) - len(times)}
+
+
 def as_text(summary: dict[str, Any]) -> str:
     """Returns a summary as a few lines for a terminal."""
-    lines = [f"  {label:<15}{_printable(text)}" for label, text in _lines(summary)]
+    lines = [f"  {label:<15}{printable(text)}" for label, text in _lines(summary)]
     return "\n".join([_title(summary), *lines])
 
 
@@ -146,11 +154,14 @@ def _remarks(notes: dict[str, Any]) -> list[str]:
         remarks.append("no header")
     if notes.get("encoding", "utf-8") not in ("ascii", "utf-8", "utf-8-sig"):
         remarks.append(f"encoding: {notes['encoding']}")
-    if "sheet" in notes:
-        remarks.append(f"sheet: {notes['sheet']}")
+    for key, label in (("sheet", "sheet"), ("other_sheets", "sheets not read")):
+        if key in notes:
+            remarks.append(f"{label}: {notes[key]}")
+    for name, count in notes.get("unreadable", {}).items():
+        remarks.append(f"unreadable cells in {name}: {count:,}")
     return remarks
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Keeps a line break or an escape code in a column's name away from the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

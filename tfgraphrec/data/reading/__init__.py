@@ -1,1 +1,1 @@
-"""From files and DataFrames, as people save them, to checked arrays."""
+"""From tables to events, ids, features and links."""

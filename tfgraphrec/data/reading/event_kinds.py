@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tfgraphrec.data.reading.table import Column, as_text, listing
 from tfgraphrec.errors import DataError
+from tfgraphrec.files.table import Column, as_text, listing
 
 # Their positions are int8.
 MAX_KINDS = 100

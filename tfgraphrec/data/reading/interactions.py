@@ -11,26 +11,25 @@ from tfgraphrec.data.columns import Columns, Side
 from tfgraphrec.data.contents import Contents
 from tfgraphrec.data.ids import Ids
 from tfgraphrec.data.reading.event_kinds import match_goal, name_goal, read_kinds
-from tfgraphrec.data.reading.files import open_table
+from tfgraphrec.data.reading.feedback import check_scale, read_values, read_weights
 from tfgraphrec.data.reading.id_columns import IdColumn, read_ids, refuse_totals
-from tfgraphrec.data.reading.layout import by_names, by_position
-from tfgraphrec.data.reading.numbers import read_labels, read_numbers, read_ratings
-from tfgraphrec.data.reading.table import Column, Source, Table
-from tfgraphrec.data.reading.times import Times, read_times
 from tfgraphrec.data.rows import Rows
 from tfgraphrec.errors import DataError
-
-# Positions and edge indices are int32.
-MAX_ROWS = 2_000_000_000
+from tfgraphrec.files.layout import Wanted, by_names, by_position
+from tfgraphrec.files.opening import open_table
+from tfgraphrec.files.options import ReadOptions, column_key
+from tfgraphrec.files.table import Column, Table, TableLike
+from tfgraphrec.files.times import read_times
 
 _FIRST_TWO = {"user": 0, "item": 1}
 
 
 @dataclass(frozen=True)
 class EventTable:
-    """Checked columns. In `coded`, users and items are still the codes of `user` and `item`."""
+    """Checked columns. The users and items in `coded` are not yet positions."""
 
     table: Table
+    found: dict[str, Column]
     columns: Columns
     user: IdColumn
     item: IdColumn
@@ -57,12 +56,8 @@ def name_columns(
     given = {role: key for role, key in options.items() if key is not None or role in _FIRST_TWO}
     if "rating" in given and "label" in given:
         raise DataError("Pass rating= for scores or label= for a 0/1 column, but not both.")
-    places = {}
-    for role, key in given.items():
-        if isinstance(key, str | int | np.integer) and str(key).isdecimal():
-            places[role] = int(key)
-        elif not isinstance(key, str):
-            raise DataError(f"{role}={key!r} must be a column's name, or its position from 0.")
+    keys = {role: column_key(role, key) for role, key in given.items()}
+    places = {role: key for role, key in keys.items() if isinstance(key, int)}
     if places and _has_no_id_options(given):
         places = _FIRST_TWO | places
     if positive is not None:
@@ -76,12 +71,11 @@ def name_columns(
 
 
 def read_first(
-    source: Source, columns: Columns, places: dict[str, int], encoding: str | None
+    source: TableLike, columns: Columns, places: dict[str, int], options: ReadOptions
 ) -> tuple[EventTable, dict[str, int]]:
     """Reads the table that a `Data` is built from, and says which columns went by position."""
     names = [name for role, name in columns.names.items() if role not in places]
-    locate = by_names(names) if names else by_position()
-    table = open_table(source, "interactions", locate, encoding)
+    table = _open(source, names, options)
     if not table.headed and not places and _has_no_id_options(columns.names):
         places = _FIRST_TWO
     found = {
@@ -90,16 +84,19 @@ def read_first(
     }
     if not len(table):
         raise table.error("there are no rows. At least one interaction is needed.")
-    return _read(table, found, columns, None), places
+    events = _read(table, found, columns, None, targets=True)
+    if not len(events.coded):
+        raise table.error("every row lacks an id, or is outside scale=. Check the column options.")
+    return events, places
 
 
-def read_more(source: Source, known: Contents, *, targets: bool) -> EventTable:
+def read_more(source: TableLike, known: Contents, *, targets: bool) -> EventTable:
     """Reads a further table that is laid out as the first was, or has its column names."""
     columns, places = known.columns, known.places
-    table = open_table(source, "interactions", by_names([columns.user, columns.item]))
+    table = _open(source, [columns.user, columns.item], known.options)
     named = table.find(columns.user) is not None and table.find(columns.item) is not None
-    if places and not named and table.spelt:
-        table = open_table(source, "interactions", by_position())
+    if places and not named and table.textual:
+        table = _open(source, [], known.options)
     found = {}
     for role, name in columns.names.items():
         key = name if named else places.get(role, name)
@@ -107,7 +104,15 @@ def read_more(source: Source, known: Contents, *, targets: bool) -> EventTable:
             found[role] = table.require(key, "Use the columns of the training data.")
         elif role not in ("rating", "label") and (column := table.find(key)) is not None:
             found[role] = column
-    return _read(table, found, columns, known)
+    return _read(table, found, columns, known, targets=targets)
+
+
+def _open(source: TableLike, names: list[str], options: ReadOptions) -> Table:
+    def fits(table: Table) -> bool:
+        return bool(names) and all(map(table.find, names))
+
+    wanted = Wanted("interactions", by_names(names) if names else by_position(), fits)
+    return open_table(source, wanted, options)
 
 
 def _has_no_id_options(names: dict[str, Any]) -> bool:
@@ -116,63 +121,62 @@ def _has_no_id_options(names: dict[str, Any]) -> bool:
 
 def _remedy(role: str, table: Table) -> str:
     remedy = f"Name the {role} column with {role}= (--{role} on the command line)."
-    if table.spelt and table.headed:
+    if table.textual and table.headed:
         remedy += " If the file has no header, give positions, as in user=0, item=1."
     return remedy
 
 
 def _read(
-    table: Table, found: dict[str, Column], columns: Columns, known: Contents | None
+    table: Table,
+    found: dict[str, Column],
+    columns: Columns,
+    known: Contents | None,
+    *,
+    targets: bool,
 ) -> EventTable:
-    user_ids, item_ids = (known.user_ids, known.item_ids) if known is not None else (None, None)
-    if len(table) > MAX_ROWS:
-        raise table.error(f"it has {len(table):,} rows, and the limit is {MAX_ROWS:,}.")
     roles: dict[int, str] = {}
     for role, column in found.items():
         if roles.setdefault(column.place, role) != role:
             raise column.error(f"it is both {roles[column.place]}= and {role}=. Change one.")
+    sides = {side: None if known is None else known.ids(side) for side in _FIRST_TWO}
+    kind: Any = 0 if known is None else np.argmax(known.goal_kinds)
+    kinds = ("",) if known is None else known.kinds
     # Arrow does the work without the interpreter's lock, so the columns can go side by side.
-    kind: Any
     with ThreadPoolExecutor() as pool:
-        user = pool.submit(read_ids, found["user"], user_ids)
-        item = pool.submit(read_ids, found["item"], item_ids)
-        value = pool.submit(_read_values, found, len(table))
-        times = pool.submit(_read_times, found, len(table))
-        weight = pool.submit(_read_weights, found)
+        ids = {x: pool.submit(read_ids, found[x], x, sides[x], required=not targets) for x in sides}
+        value = pool.submit(read_values, found, len(table))
+        times = pool.submit(read_times, found["time"]) if "time" in found else None
+        weight = read_weights(found["weight"]) if "weight" in found else None
         if "event" in found:
-            kind, kinds = read_kinds(found["event"], known.kinds if known is not None else ())
-        elif known is not None:
-            kind, kinds = np.argmax(known.goal_kinds), known.kinds
-        else:
-            kind, kinds = 0, ("",)
-    sides = (found["user"], user.result(), user_ids), (found["item"], item.result(), item_ids)
-    refuse_totals(*min(sides, key=lambda side: side[0].place))
+            kind, kinds = read_kinds(found["event"], () if known is None else kinds)
+    user, item = ids["user"].result(), ids["item"].result()
+    first = min(sides, key=lambda side: found[side].place)
+    kept = (user.codes >= 0) & (item.codes >= 0)
+    table.count("missing_ids", ~kept)
+    if kept[-1:].all():
+        refuse_totals(found[first], ids[first].result(), sides[first])
     if known is None and columns.goal is not None:
         columns = replace(columns, goal=match_goal(columns.goal, kinds, found["event"]))
-    (time, nanos), ids = times.result(), (user.result(), item.result())
-    rows = Rows(ids[0].codes, ids[1].codes, value.result(), time, kind, weight.result(), nanos)
+    time, nanos = times.result() if times else (np.zeros(len(table), np.int64), None)
+    rows = Rows(user.codes, item.codes, value.result(), time, kind, weight, nanos)
+
     if (scores := found.get(columns.feedback)) is not None:
-        remedy = "Fill it in or remove the row."
-        if columns.event is not None:
-            remedy += " Kinds of event that goal= leaves out need none."
-        gaps = np.isnan(rows.value) & columns.is_goal(rows, kinds)
-        scores.refuse(gaps, f"is not a {columns.feedback}. {remedy}")
-    return EventTable(table, columns, *ids, kinds, rows)
+        scored = kept & columns.is_goal(rows, kinds)
+        if (scale := table.options.scale) is not None:
+            low, high = np.array(scale, np.float32)
+            outside = scored & ~((rows.value >= low) & (rows.value <= high))
+            table.count("outside_scale", outside)
+            kept &= ~outside
+        else:
+            scores.refuse(scored & np.isnan(rows.value), _no_score(columns))
+            if known is None and columns.rating is not None and scored.any():
+                check_scale(scores, rows.value, scored)
+    user, item = user.where(kept), item.where(kept)
+    return EventTable(table, found, columns, user, item, kinds, rows.where(kept))
 
 
-def _read_values(found: dict[str, Column], rows: int) -> np.ndarray:
-    if "rating" in found:
-        return read_ratings(found["rating"])
-    return read_labels(found["label"]) if "label" in found else np.ones(rows, dtype=np.float32)
-
-
-def _read_times(found: dict[str, Column], rows: int) -> Times:
-    return read_times(found["time"]) if "time" in found else (np.zeros(rows, np.int64), None)
-
-
-def _read_weights(found: dict[str, Column]) -> np.ndarray | None:
-    if "weight" not in found:
-        return None
-    # A view has no quantity, and is no return for that.
-    weights = read_numbers(found["weight"], "Write each weight as a number, such as 2.")
-    return np.nan_to_num(weights, nan=1, copy=False)
+def _no_score(columns: Columns) -> str:
+    problem = "is not a label. Write 1 or 0."
+    if columns.rating is not None:
+        problem = "is not a rating. To skip such rows, give the ends of the scale: scale=(1, 5)."
+    return problem + (" Kinds of event that goal= leaves out need none." if columns.event else "")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tfgraphrec.data.reading.table import fold
+from tfgraphrec.files.table import Table, fold
 
 # Titles and notes above a table are looked for in this many rows.
 HEAD_ROWS = 60
@@ -23,6 +23,23 @@ class Layout:
 
 
 Locator = Callable[[Head], Layout]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """How to know a table among title rows, sheets and files.
+
+    Attributes:
+        role: What messages call a table that has no path, such as "interactions".
+        locate: Finds the table's first row among the first rows of a text file or a sheet.
+        fits: Tells whether a table's header shows it to be the one.
+        titles: What its sheet may be called, as `fold` gives it.
+    """
+
+    role: str
+    locate: Locator
+    fits: Callable[[Table], bool]
+    titles: tuple[str, ...] = ()
 
 
 def by_names(names: Sequence[str]) -> Locator:

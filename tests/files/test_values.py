@@ -15,9 +15,9 @@ NOON = DAY + 12 * 3600
 
 @pytest.fixture
 def read(write):
-    def rows(role, cells, separator=","):
+    def rows(role, cells, separator=",", **options):
         lines = [["user", "item", "x"], *([f"u{n}", "a", f'"{c}"'] for n, c in enumerate(cells))]
-        return Data(write("\n".join(map(separator.join, lines))), **{role: "x"}).rows
+        return Data(write("\n".join(map(separator.join, lines))), **{role: "x"}, **options).rows
 
     return rows
 
@@ -35,7 +35,7 @@ def read(write):
     ],
 )
 def test_numbers(read, cells, expected):
-    assert read("rating", cells).value.tolist() == expected
+    assert read("rating", cells, scale=(-2, 2000)).value.tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -75,6 +75,10 @@ def test_labels(read):
         (["20240131", "20240201"], [DAY, DAY + 86_400]),
         (["45322", "45322.5"], [DAY, NOON]),
         (["1", "2", "3"], [1, 2, 3]),
+        (["2024", "", "1971"], [DAY - 30 * 86_400, 0, 365 * 86_400]),
+        (["202401", "202402"], [DAY - 30 * 86_400, DAY + 86_400]),
+        (["2024-02", "Feb 2024"], [DAY + 86_400] * 2),
+        (["202401311200"], [NOON]),
         (["1969-12-31"], [-86_400]),
     ],
 )
@@ -111,3 +115,85 @@ def test_doubtful_times(read, cells, message):
 def test_times_in_a_frame(times):
     frame = pd.DataFrame({"user": [1, 2], "item": 1, "at": times})
     assert Data(frame, time="at").rows.time.tolist() == [DAY, 0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "form", "expected"),
+    [
+        (["01/02/2024", ""], "%d/%m/%Y", [DAY + 86_400, 0]),
+        (["240131"], "%y%m%d", [DAY]),
+        (["2019"], "s", [2019]),
+        (["5000"], "ms", [5]),
+        (["25570"], "days", [86_400]),
+    ],
+)
+def test_a_named_format_of_times(read, cells, form, expected):
+    assert read("time", cells, time_format=form).time.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "form", "later", "expected"),
+    [
+        ("31/01/2024", None, "01/02/2024", DAY + 86_400),
+        ("01/31/2024", None, "02/01/2024", DAY + 86_400),
+        (7, None, 2019, 2019),
+        (5000, "ms", 7000, 7),
+    ],
+)
+def test_later_tables_have_the_times_of_the_first(first, form, later, expected):
+    frame = pd.DataFrame({"user": [1], "item": 1, "time": first})
+    data = Data.from_arrays(*Data(frame, time="time", time_format=form).to_arrays())
+    assert data.merged(data.events).merged(frame.assign(time=later)).log.time[1:] == [expected]
+
+
+@pytest.mark.parametrize(("mark", "expected"), [(",", 1.25), (".", 1250)])
+def test_a_named_decimal_mark(read, mark, expected):
+    assert read("weight", ["3", "1,250"], decimal=mark).weight.tolist() == [3, expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "message"),
+    [
+        ("Quantity", [1, 2, 3], "'Quantity'.*weight="),
+        ("n", [-1200, 3186, 100, 400, 30, *range(1, 13)], "'n'.*-1200 to 3186.*weight="),
+        ("stars", [1, 2, 5, 4, 999], r"'stars', row 4: '999'.*scale=\(1, 5\)"),
+        ("stars", [1, 2, 5, 4, 3] * 50 + [-99], r"'stars', row 250.*scale=\(1, 5\)"),
+    ],
+)
+def test_numbers_that_are_unlike_ratings(name, cells, message):
+    frame = pd.DataFrame({"user": 1, "item": range(len(cells)), name: cells})
+    with pytest.raises(DataError, match=message):
+        Data(frame, rating=name)
+    assert len(Data(frame, rating=name, scale=(-2000, 4000))) == len(cells)
+
+
+def test_rows_outside_a_given_scale_are_skipped_and_counted():
+    frame = pd.DataFrame({"user": 1, "item": range(4), "r": [1, 999, None, 5]})
+    data = Data(frame, rating="r", scale=(1, 5))
+    assert (data.levels.tolist(), len(data.item_ids), len(data.merged(frame))) == ([1, 5], 2, 2)
+    assert "outside the scale skipped: 2" in str(data)
+
+
+def test_labels_that_no_option_names_or_that_are_all_0():
+    frame = pd.DataFrame({"user": 1, "item": range(3), "Label": [1, 0, 0]})
+    with pytest.raises(DataError, match=r"2 rows of 0.*label='Label'"):
+        Data(frame)
+    assert len(Data(frame, features={"label": "ignore"})) == 3
+    assert len(Data(frame.assign(Label=["EMI", "Sony", "0"]))) == 3
+    with pytest.raises(DataError, match="no label is 1"):
+        Data(frame[1:], label="label")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"time_format": x} for x in ("hours", "%Q", "%Y-%m")),
+        *({"scale": x} for x in (5, (5, 1), (1, 5))),
+        {"decimal": ";"},
+        {"separator": "ab"},
+        {"items_id": 1.5},
+    ],
+)
+def test_wrong_options_are_named(options):
+    with pytest.raises(DataError, match=f"{next(iter(options))}="):
+        Data(pd.DataFrame({"user": [1], "item": 1, "at": 5}), time="at", **options)

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import itertools
 import lzma
 import zipfile
 
@@ -9,8 +10,8 @@ import pandas as pd
 import pytest
 
 from tfgraphrec.data import Data
-from tfgraphrec.data.reading import files, interactions
 from tfgraphrec.errors import DataError
+from tfgraphrec.files import limits
 
 CLEAN = "user,item,rating\nJosé,007,4.5\nZoë,12,3\nJosé,12,1\n"
 ROWS = [["José", "007", 4.5], ["Zoë", "12", 3.0], ["José", "12", 1.0]]
@@ -145,10 +146,9 @@ def test_skipped_rows_are_counted(write):
         ("user,item,rating,rating\na,b,1,2\n", "2 columns are named 'rating'"),
         (f"Shop\n\n{CLEAN}\nann,5,five\n", "column 'rating', row 8: 'five' is not a number"),
         (CLEAN + "ann,5\n", "column 'rating', row 5"),
-        (CLEAN + "Total,,8.5\n", "column 'item', row 5: the id is missing"),
         (CLEAN + "Total,3,8.5\n", "column 'user', row 5: 'Total' starts a row of totals"),
         (CLEAN + "ann,5,4,5\n", "row 5 has 4 cells"),
-        (f'{HEADER},note\na,b,1,"oops\nc,d,2,fine\n', "row 2 has a quote"),
+        (f'{HEADER},note\na,b,1,"oops\nc,d,2\n', "row 2 has a quote"),
         (CLEAN + "a\0,b,1\n", "(zero byte|row 5)"),
     ],
 )
@@ -160,7 +160,7 @@ def test_messages_name_the_file_and_the_cause(write, text, message):
 def test_what_is_no_table(write, tmp_path):
     for source, message in [
         (tmp_path / "absent.csv", "no such file"),
-        (tmp_path, "folder"),
+        (tmp_path / "*.tsv", "no file with rows"),
         (write(CLEAN, "r.xls"), "Save it as CSV"),
         (write(CLEAN, "r.xlsx"), "cannot be read"),
         (write(CLEAN, "r.parquet"), "cannot be read"),
@@ -175,10 +175,10 @@ def test_limits(write, monkeypatch):
         Data(write(gzip.compress(b"a" * 2**22, 1), "long.csv.gz"))
     with pytest.raises(DataError, match="10,002 columns"):
         Data(write("user,item" + ",x" * 10_000))
-    monkeypatch.setattr(interactions, "MAX_ROWS", 2)
+    monkeypatch.setattr(limits, "MAX_ROWS", 2)
     with pytest.raises(DataError, match="3 rows, and the limit is 2"):
         Data(write(CLEAN))
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1000)
     for path in (write(CLEAN * 100), write(gzip.compress(CLEAN.encode() * 100), "r.gz")):
         with pytest.raises(DataError, match="larger than the limit"):
             Data(path)
@@ -205,3 +205,70 @@ def test_social_files_with_and_without_a_header(write, top):
 )
 def test_only_a_preamble_is_skipped_above_an_empty_row(write, text, users):
     assert Data(write(text), user=0, item=1).user_ids.values.tolist() == users
+
+
+WESTERN = ["Amélie", "Déjà vu à l'été", "Zoë", "Ærø", "Niño", "café", "€10", "Größe", "it’s"]
+
+
+@pytest.mark.parametrize("pair", list(itertools.combinations(WESTERN, 2)))
+def test_a_few_western_accents_are_right_or_need_a_word(write, pair):
+    path = write("user,item\n" + "".join(f"u{n},{pair[n % 2]}\n" for n in range(44)), "t", "cp1252")
+    try:
+        data = Data(path)
+    except DataError as error:
+        assert "encoding=" in str(error)
+        data = Data(path, encoding="cp1252")
+    assert set(data.item_ids.values) == set(pair)
+
+
+def test_later_files_are_unicode_or_in_the_named_encoding(write):
+    text = "user,item\nŁukasz,żółw\n"
+    data = Data(write(text, encoding="cp1250"), encoding="cp1250")
+    assert [len(data.merged(write(text, encoding=x))) for x in ("cp1250", "utf-8")] == [1, 1]
+    assert "encoding" not in str(Data(write("user,item\nann,a\n")))
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+@pytest.mark.parametrize(
+    "notes", [['"Big', "b", 'one"', "d"], ['"a', "b", '"c', '"d"'], ['"', *"bcd"]]
+)
+def test_stray_quotes_join_no_rows(write, separator, notes):
+    rows = [["user", "note", "item"], *([f"u{n}", x, '"7"'] for n, x in enumerate(notes))]
+    data = Data(write("".join(separator.join(row) + "\n" for row in rows)))
+    assert data.interactions.to_numpy().tolist() == [[f"u{n}", 7] for n in range(4)]
+
+
+@pytest.mark.parametrize(
+    "text", ["0 7 8 9 5\n1 7 8\n2 9 5 4\n", "0 7\n1 7 8 9\n", "milk,tea\negg\njam,egg,tea\n"]
+)
+def test_one_basket_a_line(write, text):
+    with pytest.raises(DataError, match="one row per user-item pair"):
+        Data(write(text))
+
+
+def test_a_named_separator(write):
+    assert rows_of(write(CLEAN.replace(",", "~")), separator="~") == ROWS
+    assert rows_of(write(CLEAN.replace(",", "\t")), separator=r"\t") == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("id,follower_id,followed_id\n1,2,3\n", {}),
+        ("followee,follower\n3,2\n", {}),
+        ("id,user_id,follower_id,since\n1,3,2,2024\n", {}),
+        ("id,userId,friendId\n1,2,3\n", {}),
+        ("a,b,strength\n2,3,1\n", {}),
+        ("a,b\n3,2\n,1\n", {"follower": "b"}),
+        ("id,a,b\n1,3,2\n", {"follower": "b", "followed": 1}),
+    ],
+)
+def test_social_columns_go_by_their_names(write, text, options):
+    data = Data(pd.DataFrame({"user": [1, 2, 3], "item": 1}), social=write(text), **options)
+    assert data.user_ids.values[data.links].tolist() == [[2, 3]]
+
+
+@pytest.mark.parametrize("text", ["id,a,b\n1,2,3\n", "since,a,b\n2024,2,3\n"])
+def test_social_columns_in_doubt(write, text):
+    with pytest.raises(DataError, match="follower= and followed="):
+        Data(pd.DataFrame({"user": [1, 2, 3], "item": 1}), social=write(text))

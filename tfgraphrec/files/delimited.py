@@ -7,19 +7,20 @@ import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import chardet
 import clevercsv
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from tfgraphrec.data.reading.layout import HEAD_ROWS, Layout, Locator
 from tfgraphrec.errors import DataError
-
-MAX_COLUMNS = 10_000
-MAX_ROW_BYTES = 2**20
+from tfgraphrec.files.layout import HEAD_ROWS, Layout, Wanted
+from tfgraphrec.files.limits import MAX_ROW_BYTES, check_shape
+from tfgraphrec.files.options import ReadOptions
 
 # A few accented letters fit many code pages, so only those in wide use compete.
 _ENCODINGS = [
@@ -30,6 +31,9 @@ _ENCODINGS = [
 _COLONS = "\x1f"
 _SEPARATORS = [",", ";", "\t", "|", " ", _COLONS]
 _SNIFFED_BYTES = 2**15
+# Below this confidence, the detector takes Western text for other scripts.
+_SURE = 0.1
+_BASKETS = "If each line lists a user's items, write one row per user-item pair instead."
 
 
 @dataclass(frozen=True)
@@ -56,11 +60,11 @@ class Dialect:
 
 
 def read_delimited(
-    raw: bytes, locate: Locator, encoding: str | None
+    raw: bytes, wanted: Wanted, options: ReadOptions
 ) -> tuple[pa.Table, Layout, dict[str, Any]]:
     """Returns the cells from the table's first row on, its layout, and how it was read."""
-    content, encoding = _as_utf8(raw, encoding)
-    dialect = _sniff(content)
+    content, encoding = _as_utf8(raw, options)
+    dialect = _sniff(content, options.separator if wanted.role == "interactions" else None)
     if dialect.separator == _COLONS:
         content = content.replace(b"::", _COLONS.encode())
     elif dialect.separator == " ":
@@ -79,11 +83,12 @@ def read_delimited(
     for row in itertools.islice(reader, HEAD_ROWS):
         head.append([cell.strip() for cell in row])
         ends.append(reader.line_num)
-    layout = locate(head)
+    layout = wanted.locate(head)
     above = len("".join(sample[: ends[layout.start]]).encode())
     width = len(head[layout.start])
-    if width > MAX_COLUMNS:
-        raise DataError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    check_shape(columns=width)
+    if not layout.headed and len({len(row) for row in head[layout.start :] if any(row)}) > 2:
+        raise DataError(f"it has no header, and its rows differ in length. {_BASKETS}")
     cells = _split(content[above:], dialect, max(width, 1), layout.start + 1)
     return cells, layout, {"encoding": encoding, "separator": dialect.shown}
 
@@ -102,19 +107,29 @@ def _count_lines(content: bytes) -> int:
     return (content.count(b"\n") or content.count(b"\r")) + (not content.endswith((b"\n", b"\r")))
 
 
-def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
-    remedy = "Save it as UTF-8, or name its encoding with encoding=."
-    if not raw.removeprefix(codecs.BOM_UTF8):
-        raise DataError("the file is empty.")
-    # The first accent may come in the last row. Plain ASCII needs no second look, and no copy.
-    plain = raw.isascii()
-    examined = _SNIFFED_BYTES if plain else len(raw)
-    encoding = (
-        encoding
-        or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=examined)["encoding"]
-    )
+def _telling_cells(raw: bytes) -> bytes:
+    """Returns the first distinct cells that are not ASCII. The others would drown them out."""
+    if b"\0" in raw[:_SNIFFED_BYTES]:
+        return raw[:_SNIFFED_BYTES]  # UTF-16 has zero bytes, and cannot be cut at commas.
+    file = io.BytesIO(raw)
+    blocks = iter(lambda: file.read(_SNIFFED_BYTES) + file.readline(), b"")
+    sample = b"".join(itertools.islice((block for block in blocks if not block.isascii()), 16))
+    return b" ".join({x: 0 for x in re.split(rb"[,;\t\r\n]", sample) if not x.isascii()})
+
+
+def _as_utf8(raw: bytes, options: ReadOptions) -> tuple[bytes, str]:
+    remedy = "Name its encoding with encoding=, such as 'cp1252' for Western European Windows."
+    encoding, plain = options.encoding, raw.isascii()
     if encoding is None:
-        raise DataError(f"it is not text, or it holds zero bytes. {remedy}")
+        found = chardet.detect(_telling_cells(raw), include_encodings=_ENCODINGS)
+        encoding = found["encoding"]
+        if encoding is None:
+            raise DataError(f"it is not text, or it holds zero bytes. {remedy}")
+        if not encoding.lower().startswith("utf"):
+            doubtful = found["confidence"] < _SURE and codecs.lookup(encoding).name != "cp1252"
+            if doubtful and options.usual_encoding is None:
+                raise DataError(f"it is not UTF-8, and too little shows what it is. {remedy}")
+            encoding = options.usual_encoding or encoding
     try:
         if not (plain and encoding == "utf-8"):
             raw = raw.decode(encoding).removeprefix("\ufeff").encode()
@@ -131,7 +146,7 @@ def _as_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, str]:
     return raw, encoding.lower()
 
 
-def _sniff(content: bytes) -> Dialect:
+def _sniff(content: bytes, separator: str | None) -> Dialect:
     lines = content[:_SNIFFED_BYTES].splitlines()
     if len(content) > _SNIFFED_BYTES and len(lines) > 1:
         lines.pop()
@@ -140,10 +155,13 @@ def _sniff(content: bytes) -> Dialect:
     if b"\\" in content and (at := content.find(b'\\"')) >= 0:
         lines += content[content.rfind(b"\n", 0, at) + 1 : at + _SNIFFED_BYTES].splitlines()[:1]
     sample = b"\n".join(lines).decode(errors="ignore").replace("::", _COLONS)
-    found = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
+    given = separator and separator.replace("::", _COLONS)
+    found = clevercsv.Detector().detect(sample, delimiters=[given] if given else _SEPARATORS)
     if found is None:
-        raise DataError("its separator is unclear. Save it as CSV with commas.")
-    return Dialect(found.delimiter or ",", "\\" if found.escapechar == "\\" else None)
+        if not given:
+            raise DataError("its separator is unclear. Name it with separator=.")
+        return Dialect(given, None)
+    return Dialect(given or found.delimiter or ",", "\\" if found.escapechar == "\\" else None)
 
 
 def _without_padding(content: bytes) -> bytes:
@@ -156,9 +174,18 @@ def _without_padding(content: bytes) -> bytes:
 def _split(content: bytes, dialect: Dialect, width: int, first_row: int) -> pa.Table:
     """Returns one row of `width` cells for each row of the text, empty ones included."""
     quoted = _has_quoted_rows(content)
-    cells, uneven = _parse(content, dialect, width, quoted)
+    uneven: dict[int, str] = {}
+    parse = partial(_parse, content, dialect, width)
+    cells = parse(newlines=quoted)
+    merged = quoted and (cells is None or len(cells) < _count_lines(content))
+    # If every line is a whole row, no cell spans lines: its quote is a stray one, as in 12".
+    telling = width > 2 or dialect.separator == "\t"
+    if merged and telling and (lines := parse(quotes=False)) is not None:
+        return pa.table(list(map(_unquoted, lines.columns)), schema=lines.schema)
+    if cells is None:
+        cells = parse(newlines=quoted, uneven=uneven)
     count = len(cells) + len(uneven)
-    if quoted and count < _count_lines(content):
+    if merged and count < _count_lines(content):
         _check_quotes(content, dialect, first_row)
     if not uneven:
         return cells
@@ -170,39 +197,49 @@ def _split(content: bytes, dialect: Dialect, width: int, first_row: int) -> pa.T
 
 
 def _parse(
-    content: bytes, dialect: Dialect, width: int, quoted: bool
-) -> tuple[pa.Table, dict[int, str]]:
-    """Returns the rows that have `width` cells and, by their place, the text of the others."""
+    content: bytes,
+    dialect: Dialect,
+    width: int,
+    *,
+    quotes: bool = True,
+    newlines: bool = False,
+    uneven: dict[int, str] | None = None,
+) -> Any:
+    """Returns rows of `width` cells. Others go into `uneven` by place, or make the result None."""
     names = [str(place) for place in range(width)]
-    uneven: dict[int, str] = {}
 
     def set_aside(row: Any) -> str:
-        uneven[row.number - 1] = row.text
+        cast(dict, uneven)[row.number - 1] = row.text
         return "skip"
 
-    def parse(*, threads: bool) -> pa.Table:
+    try:
         return pyarrow.csv.read_csv(
             pa.BufferReader(content),
+            # Only on one thread does Arrow tell the number of an uneven row.
             pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=threads, block_size=MAX_ROW_BYTES
+                column_names=names, use_threads=uneven is None, block_size=MAX_ROW_BYTES
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.separator,
+                quote_char=quotes and '"',
                 escape_char=dialect.escape or False,
-                newlines_in_values=quoted,
+                newlines_in_values=newlines,
                 ignore_empty_lines=False,
-                invalid_row_handler=None if threads else set_aside,
+                invalid_row_handler=None if uneven is None else set_aside,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
             ),
         )
-
-    try:
-        return parse(threads=True), uneven
     except pa.ArrowInvalid:
-        # Only on one thread does Arrow tell the number of an uneven row.
-        return parse(threads=False), uneven
+        if uneven is not None:
+            raise
+        return None
+
+
+def _unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    bare = pc.replace_substring_regex(cells, r'^"((?:[^"]|"")*)"$', r"\1")
+    return pc.if_else(pc.equal(bare, cells), cells, pc.replace_substring(bare, '""', '"'))
 
 
 def _evened(text: str, dialect: Dialect, width: int, row: int) -> list[str]:
@@ -211,7 +248,7 @@ def _evened(text: str, dialect: Dialect, width: int, row: int) -> list[str]:
     if any(cell.strip() for cell in cells[width:]):
         raise DataError(
             f"row {row} has {len(cells)} cells, but the table has {width} columns. "
-            f"Put quotes around cells that contain {dialect.shown!r}."
+            f"Put quotes around cells that contain {dialect.shown!r}. {_BASKETS}"
         )
     return cells[:width] + [""] * (width - len(cells))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tfgraphrec.data.reading.table import Column, Distinct
+from tfgraphrec.files.table import Column, Distinct
 
 # What spreadsheets, databases, R and people put where there is no value.
 GAP = r"|-+|–|—|\?|\.|n/?a|n\.a\.|#n/a|nan|nat|null|none|nil|unknown|missing|<na>|\\N"
@@ -18,12 +18,18 @@ _INFINITE = r"[-+]?inf(inity)?"
 _LABELS = {"1": r"true|yes|y|t|\+?1([.,]0*)?", "0": r"false|no|n|f|0([.,]0*)?"}
 
 
-def read_numbers(column: Column, remedy: str) -> np.ndarray:
-    """Returns a column as float32, with NaN for gaps. `remedy` ends the message about a word."""
+def read_numbers(column: Column, remedy: str, tolerance: float = 0) -> np.ndarray:
+    """Returns a column as float32, with NaN for gaps.
+
+    Args:
+        column: The cells.
+        remedy: What ends the message about a word.
+        tolerance: The share of cells that may be no numbers. They are counted, and become NaN.
+    """
     if column.cells.dtype.kind in "iufb":
         return finite_float32(column.cells.to_numpy(dtype=np.float64, na_value=np.nan))
     distinct = column.distinct()
-    return finite_float32(parse_numbers(distinct, remedy))[distinct.codes]
+    return finite_float32(parse_numbers(distinct, remedy, tolerance))[distinct.codes]
 
 
 def is_number(distinct: Distinct) -> np.ndarray:
@@ -31,41 +37,43 @@ def is_number(distinct: Distinct) -> np.ndarray:
     return _bare(distinct).matches(f"{_POINT}|{_COMMA}|{_INFINITE}")
 
 
-def parse_numbers(distinct: Distinct, remedy: str) -> np.ndarray:
+def parse_numbers(distinct: Distinct, remedy: str, tolerance: float = 0) -> np.ndarray:
     """Returns the number for each spelling. One decimal mark holds for the whole column."""
     gap = distinct.matches(GAP)
     distinct = _bare(distinct)
     point, comma = distinct.matches(_POINT), distinct.matches(_COMMA)
     distinct.refuse(
-        ~(point | comma | gap | distinct.matches(_INFINITE)), f"is not a number. {remedy}"
+        ~(point | comma | gap | distinct.matches(_INFINITE)),
+        f"is not a number. {remedy}",
+        tolerance,
     )
 
     # "1,234" and "1.234" fit both marks, so the other values have to settle it.
     points, commas = point & ~comma, comma & ~point
-    if points.any() and commas.any():
-        distinct.refuse(
-            min(commas, points, key=lambda mask: mask[distinct.codes].sum()),
-            "has another decimal mark than the rest of the column. Use a point throughout.",
+    table = distinct.column.table
+    if points.any() or commas.any():
+        by_comma = not points.any() or (
+            commas.any() and commas[distinct.codes].sum() > points[distinct.codes].sum()
         )
-    if not points.any() and not commas.any():
+        distinct.refuse(
+            points if by_comma else commas,
+            "has another decimal mark than the rest of the column. Use one throughout.",
+            tolerance,
+        )
+    elif not (by_comma := table.options.decimal == ",") and table.options.decimal is None:
         # Semicolons between cells are the mark of a locale that groups thousands with points.
-        marks = "[.,]" if distinct.column.table.notes.get("separator") == ";" else ","
+        marks = "[.,]" if table.notes.get("separator") == ";" else ","
         distinct.refuse(
             point & distinct.matches(f".*{marks}.*"),
             "could have a decimal mark or a thousands separator. "
-            "Write thousands without a separator, and decimals with two or four places.",
+            "Name the decimal mark with decimal='.' or decimal=','.",
         )
-    texts = distinct.texts.where(point | comma, "nan")
-    if commas.any():
+    texts = distinct.texts.where(comma if by_comma else point, "nan")
+    if by_comma:
         texts = texts.str.replace(".", "", regex=False).str.replace(",", ".", regex=False)
     else:
         texts = texts.str.replace(",", "", regex=False)
     return np.array(pa.array(texts).cast(pa.float64()))
-
-
-def read_ratings(column: Column) -> np.ndarray:
-    """Returns float32 ratings, with NaN for gaps."""
-    return read_numbers(column, "Write each rating as a number, such as 4 or 4.5.")
 
 
 def read_labels(column: Column) -> np.ndarray:

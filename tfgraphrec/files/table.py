@@ -1,7 +1,6 @@
 """A table that knows where its cells came from, so that a message can point at one."""
 
 import difflib
-import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -11,10 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tfgraphrec.data.reading.codes import as_arrow, encode_texts
 from tfgraphrec.errors import DataError
+from tfgraphrec.files.codes import as_arrow, encode_texts
+from tfgraphrec.files.options import ReadOptions
 
-Source = pd.DataFrame | str | os.PathLike[str]
+# A path, a pandas DataFrame, or what has Arrow's stream interface, such as a Polars DataFrame.
+TableLike = Any
+# A joined table's index has the number of a row's part above these bits, and its row below.
+PART_BITS = 32
 
 
 def fold(name: Any) -> str:
@@ -41,16 +44,20 @@ class Table:
     Attributes:
         name: The file's path, or the table's role.
         frame: The cells. Its index holds the row numbers or labels that messages give.
-        spelt: Whether each cell is text from a file, so that its type is ours to work out.
+        textual: Whether each cell is text from a file, so that its type is ours to work out.
         headed: Whether the columns have names. If not, they are called "0", "1" and so on.
         notes: How the file was read and what was skipped, for the summary.
+        parts: The files or sheets that it was joined from, if there were several.
+        options: How to read cells that are ambiguous.
     """
 
     name: str
     frame: pd.DataFrame
-    spelt: bool = False
+    textual: bool = False
     headed: bool = True
     notes: dict[str, Any] = field(default_factory=dict)
+    parts: tuple[str, ...] = ()
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -89,6 +96,19 @@ class Table:
             found = "It has no header, so its columns go by position, counted from 0."
         raise self.error(f"there is no column {key!r}. {found} {remedy}")
 
+    def row(self, position: int) -> str:
+        """Returns a row as a message names it."""
+        label = self.frame.index[position]
+        if not self.parts:
+            return f"row {label}"
+        part, row = divmod(label, 2**PART_BITS)
+        return f"row {row} of {quote(self.parts[part])}"
+
+    def count(self, note: str, rows: np.ndarray) -> None:
+        """Adds the rows in a mask, if there are any, to a count in the notes."""
+        if rows.any():
+            self.notes[note] = self.notes.get(note, 0) + int(rows.sum())
+
     def error(self, problem: str) -> DataError:
         """Returns an error about the whole table."""
         return DataError(f"{self.name}: {problem}")
@@ -113,7 +133,7 @@ class Column:
 
     def distinct(self) -> "Distinct":
         """Returns the column as text, with each spelling once, which is far less to parse."""
-        if self.table.spelt and len(self.table):
+        if self.table.textual and len(self.table):
             codes, spellings = encode_texts(as_arrow(self.cells))
             return Distinct(self, codes, pd.Series(pd.arrays.ArrowStringArray(spellings)))
         try:
@@ -125,7 +145,7 @@ class Column:
 
     def error(self, problem: str, row: int | None = None) -> DataError:
         """Returns an error about the column, or about its cell at position `row`."""
-        where = "" if row is None else f", row {self.table.frame.index[row]}"
+        where = "" if row is None else f", {self.table.row(row)}"
         return DataError(f"{self.table.name}, column {quote(self.name)}{where}: {problem}")
 
     def refuse(self, bad: np.ndarray, problem: str | Callable[[Any], str]) -> None:
@@ -143,6 +163,14 @@ class Column:
         text = problem(cell) if callable(problem) else f"{quote(cell)} {problem}"
         raise self.error(text + (f" ({count:,} rows are like this.)" if count > 1 else ""), row)
 
+    def tolerate(self, bad: np.ndarray, problem: str | Callable[[Any], str], share: float) -> None:
+        """Counts the cells in the mask `bad` as unreadable, or refuses more than a `share`."""
+        if bad.sum() > share * len(bad):
+            self.refuse(bad, problem)
+        if bad.any():
+            counts = self.table.notes.setdefault("unreadable", {})
+            counts[self.name] = counts.get(self.name, 0) + int(bad.sum())
+
 
 @dataclass(frozen=True)
 class Distinct:
@@ -156,10 +184,10 @@ class Distinct:
         """Returns a mask of the spellings that `pattern` describes from end to end."""
         return self.texts.str.fullmatch(f"(?:{pattern})", case=False).to_numpy(dtype=bool)
 
-    def refuse(self, bad: np.ndarray, problem: str) -> None:
-        """Raises an error about the first row with a spelling in the mask `bad`."""
+    def refuse(self, bad: np.ndarray, problem: str, tolerance: float = 0) -> None:
+        """Refuses the rows with a spelling in the mask `bad`, past a share of `tolerance`."""
         if bad.any():
-            self.column.refuse(bad[self.codes], problem)
+            self.column.tolerate(bad[self.codes] & (self.codes >= 0), problem, tolerance)
 
 
 def as_text(value: Any) -> str:

@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tfgraphrec.data.reading.numbers import GAP, is_number
-from tfgraphrec.data.reading.table import Column, fold
+from tfgraphrec.files.numbers import GAP, is_number
+from tfgraphrec.files.table import Column, Distinct, fold
 
 KINDS = ("number", "category", "tags", "text", "vector", "ignore")
 
 _TEXT_NAME = re.compile(r".*(title|description|summary|synopsis|abstract)|name|text|bio|plot")
 _TAGS_NAME = re.compile(r".*(tags|genres|keywords|categories|interests)")
-_CODE_NAME = re.compile(r"(?i:(^|.*[ _-])(id|code)|zip.*|post(al)?[ _-]?code)|.*[a-z](Id|ID|Code)")
+_LIST_NAME = re.compile(r".*(tag|genre|keyword|interest|topic|label)s?")
+_CODE_NAME = re.compile(
+    r"(?i:(^|.*[ _-])(id|(bar|post(al)?)?code|isbn[ _-]?\d*|ean|upc|gtin|sku|phone)|zip.*)"
+    r"|.*[a-z](Id|ID|Code)"
+)
 _URL = r"(https?://|ftp://|www\.)\S*.*|\S+@\S+\.\w+|\S+\.(jpe?g|png|gif|webp)"
 _DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d\d(\d\d)?)([ T].*)?"
 # In fewer rows than this, values that never repeat say nothing about a column.
@@ -31,7 +35,7 @@ def infer_kind(column: Column) -> str:
     # An index that pandas saved has no name, or this one.
     if re.fullmatch(r"|Unnamed: \d+", column.name) or cells.dtype.kind in "Mm":
         return "ignore"
-    if not column.table.spelt and cells.dtype.kind == "O":
+    if not column.table.textual and cells.dtype.kind == "O":
         if any(isinstance(cell, dict) for cell in cells):
             return "ignore"
         if lists := [cell for cell in cells if is_list(cell)]:
@@ -50,6 +54,13 @@ def _are_vectors(lists: list[Any]) -> bool:
     if any(isinstance(x, float | np.floating) for cell in lists[:100] for x in cell):
         return True
     return len({len(cell) for cell in lists}) == 1 and len(set(lists[0])) < len(lists[0])
+
+
+def _are_lists(distinct: Distinct) -> bool:
+    """Tells "Action, Comedy" from "Portland, OR" and from prose: a tag turns up in any place."""
+    lists = [re.split(r"\s*[,;]\s*", text) for text in distinct.texts[:10_000]]
+    first, later = {tags[0] for tags in lists}, [tag for tags in lists for tag in tags[1:]]
+    return sum(tag in first for tag in later) > 0.4 * len(later) > 0
 
 
 def _kind_of_text(column: Column) -> str:
@@ -77,10 +88,17 @@ def _kind_of_text(column: Column) -> str:
         return "category"
     if _CODE_NAME.fullmatch(column.name) or share(distinct.matches(r"0\d+")) > 0.02:
         return "ignore" if unique else "category"
-    # A stray word among numbers is a slip to report, not a reason to make categories of them.
+    # Long digits with a check letter, as in 043965548X.
+    if distinct.matches(r"\d{7,}[a-z]").any() and share(distinct.matches(r"\d{7,}[a-z]?")) > 0.9:
+        return "ignore" if unique else "category"
+    # A stray word among numbers is a slip, not a reason to make categories of them.
     if share(is_number(distinct)) >= 0.9:
         return "number"
     if _TAGS_NAME.fullmatch(name) or share(distinct.matches(r".*\|.*|\[.*\]")) > 0.05:
+        return "tags"
+    if share(distinct.matches(".*[,;].*")) > 0.05 and (
+        _LIST_NAME.fullmatch(name) or _are_lists(distinct)
+    ):
         return "tags"
     # Chinese and Japanese put no spaces between words.
     words = distinct.matches("(?s:.*\\s.*|.*[\u3040-\u9fff].*)")

@@ -1,6 +1,7 @@
 """Dates, times and epoch numbers, as epoch seconds."""
 
 import contextlib
+import re
 import warnings
 from typing import Any
 
@@ -9,16 +10,18 @@ import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
-from tfgraphrec.data.reading.numbers import GAP, is_number, parse_numbers
-from tfgraphrec.data.reading.table import Column, Distinct
+from tfgraphrec.files.numbers import GAP, is_number, parse_numbers
+from tfgraphrec.files.options import PER_SECOND
+from tfgraphrec.files.table import Column, Distinct
 
-_REMEDY = "Write times as 2024-01-31, 2024-01-31 14:30:00 or epoch seconds."
+_REMEDY = "Say how times are written with time_format=, as in '%d/%m/%Y' or 'ms'."
 _YEAR_LAST = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d{2})\b"
 # Spreadsheets count days from 1900. These are their numbers for 1970, 1990 and 2050.
 _SHEET_1970, _SHEET_1990, _SHEET_2050 = 25_569, 32_874, 54_789
 # As seconds this is the year 5138, and as milliseconds 1973.
 _MOST_SECONDS = 10**11
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+# By how many digits follow the year.
+_DIGITS = {0: "%Y", 2: "%Y%m", 4: "%Y%m%d", 8: "%Y%m%d%H%M", 10: "%Y%m%d%H%M%S"}
 
 
 Times = tuple[np.ndarray, np.ndarray | None]
@@ -29,12 +32,14 @@ def read_times(column: Column) -> Times:
     cells = column.cells
     if cells.dtype.kind == "M":
         return _from_stamps(_stamps(pd.to_datetime(cells, utc=True)))
+    if "%" in (form := _form(column)):
+        return _from_pattern(column.distinct(), form)
     if cells.dtype.kind == "i":
         # A float would round nanoseconds into the second before.
         return _from_numbers(column, cells.fillna(0).to_numpy(dtype=np.int64, copy=True))
     if cells.dtype.kind in "uf":
         return _from_numbers(column, cells.to_numpy(dtype=np.float64, na_value=np.nan))
-    if column.table.spelt:
+    if column.table.textual:
         # Nearly every time is distinct, so the spellings that programs write go straight to Arrow.
         texts = pa.array(cells)
         for kind in (pa.int64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
@@ -53,6 +58,21 @@ def read_times(column: Column) -> Times:
     return _from_stamps(_from_dates(distinct, gap)[distinct.codes])
 
 
+def _form(column: Column) -> str:
+    # The frames that `Data` gives out say that they are in seconds, whatever it had read.
+    return column.table.frame.attrs.get("time_format") or column.table.options.time_format or ""
+
+
+def _from_pattern(distinct: Distinct, form: str) -> Times:
+    gap = distinct.matches(f"{GAP}|0")
+    try:
+        dates = pd.to_datetime(distinct.texts, format=form, utc=True, errors="coerce")
+    except (ValueError, re.error) as error:
+        raise distinct.column.error(f"time_format={form!r} is no pattern ({error}).") from None
+    distinct.refuse(dates.isna().to_numpy() & ~gap, f"does not fit time_format={form!r}.")
+    return _from_stamps(_stamps(dates)[distinct.codes])
+
+
 def _from_numbers(column: Column, numbers: np.ndarray) -> Times:
     if numbers.dtype.kind == "f":
         column.refuse(np.abs(numbers) >= 2.0**63, f"is not a time. {_REMEDY}")
@@ -61,13 +81,18 @@ def _from_numbers(column: Column, numbers: np.ndarray) -> Times:
     if not len(known):
         return numbers.astype(np.int64), None
     low, high = known.min(), known.max()
-    for digits, form in ((10**4, "%Y%m%d"), (10**10, "%Y%m%d%H%M%S")):
-        if 1900 * digits < low and high < 2100 * digits:
+    unit = _form(column)
+    if unit in PER_SECOND:
+        if float(max(high, -low)) >= _MOST_SECONDS * PER_SECOND[unit]:
+            column.refuse(np.abs(numbers) == max(high, -low), f"is no time in the unit {unit!r}.")
+        return _divided(numbers, PER_SECOND[unit])
+    for digits, form in _DIGITS.items():
+        if not unit and 1900 * 10**digits <= low and high < 2100 * 10**digits:
             codes, found = pd.factorize(numbers.astype(np.int64))
             dates = pd.to_datetime(pd.Series(found).astype(str), format=form, errors="coerce")
-            if (dates.notna() | (found == 0)).all():
+            if ((dates.dt.strftime(form) == found.astype(str)) | (found == 0)).all():
                 return _from_stamps(_stamps(dates)[codes])
-    if low >= _SHEET_1990 and high < _SHEET_2050:
+    if unit == "days" or (low >= _SHEET_1990 and high < _SHEET_2050):
         days = np.where(numbers == 0, 0, numbers - _SHEET_1970)
         return _divided(np.rint(days * 86_400_000), 1000)
     # Each value shows its own unit, since logs that were joined may mix them.
@@ -136,14 +161,18 @@ def _year_first(distinct: Distinct) -> pd.Series:
             min(month_first, day_first, key=np.sum),
             f"has day and month in another order than other rows. {_REMEDY}",
         )
+    table = distinct.column.table
+    if day_first.any() or month_first.any():
+        table.notes["day_first"] = bool(day_first.any())
+    by_day = table.notes.get("day_first", table.options.day_first)
     # No locale that writes dates with points puts the month first.
-    if not day_first.any() and not month_first.any():
+    if by_day is None:
         distinct.refuse(
             numeric & ~distinct.matches(r"\d+\..*"),
             f"could have the day or the month first, and no other row shows which. {_REMEDY}",
         )
     texts = texts.str.replace(
-        _YEAR_LAST, r"\3-\1-\2" if month_first.any() else r"\3-\2-\1", regex=True
+        _YEAR_LAST, r"\3-\1-\2" if by_day is False else r"\3-\2-\1", regex=True
     )
     full = texts.str.replace(r"^([0-6]\d-)", r"20\1", regex=True)
     return texts.where(~numeric, full.str.replace(r"^([7-9]\d-)", r"19\1", regex=True))
@@ -154,5 +183,5 @@ def _stamps(dates: pd.Series) -> np.ndarray:
 
 
 def _from_stamps(stamps: np.ndarray) -> Times:
-    per_second = _PER_SECOND[np.datetime_data(stamps.dtype)[0]]
+    per_second = PER_SECOND[np.datetime_data(stamps.dtype)[0]]
     return _divided(np.where(np.isnat(stamps), 0, stamps.view(np.int64)), per_second)

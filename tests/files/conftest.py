@@ -1,0 +1,3 @@
+from tests.data.conftest import write
+
+__all__ = ["write"]

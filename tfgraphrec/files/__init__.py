@@ -1,0 +1,1 @@
+"""From bytes to tables: file formats, headers, and the numbers and times in their cells."""
