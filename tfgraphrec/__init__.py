@@ -16,27 +16,34 @@ if TYPE_CHECKING:
         GCMC,
         GMCF,
         Biases,
+        BuyAgain,
         ContentProfile,
         GraphRec,
+        ItemKNN,
         LightGCN,
         Popular,
         TransGRec,
+        Trending,
         load,
     )
-    from tfgraphrec.reports import compare, plots
+    from tfgraphrec.reports import backtest, compare, plots
 
 __all__ = [
     "GCMC",
     "GMCF",
     "Biases",
+    "BuyAgain",
     "ContentProfile",
     "Data",
     "DataError",
     "GraphRec",
+    "ItemKNN",
     "LightGCN",
     "Popular",
     "TransGRec",
+    "Trending",
     "__version__",
+    "backtest",
     "compare",
     "datasets",
     "layers",
@@ -49,7 +56,7 @@ __all__ = [
 _MODULES = {"datasets": "data.datasets", "plots": "reports.plots"} | {
     name: name for name in ("layers", "metrics")
 }
-_HOMES = {"Data": "data", "compare": "reports"}
+_HOMES = {"Data": "data", "backtest": "reports", "compare": "reports"}
 
 
 def __getattr__(name: str) -> Any:

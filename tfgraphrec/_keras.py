@@ -1,4 +1,4 @@
-"""Process settings that must be in place before TensorFlow is first used."""
+"""What must hold of the process for TensorFlow and Keras 2 to work in it."""
 
 import importlib.util
 import os
@@ -12,6 +12,7 @@ _TOO_LATE = (
     "put `import tfgraphrec` before the first use of tf.keras, or set TF_USE_LEGACY_KERAS=1. "
     "`import keras` still gives you Keras 3."
 )
+_first_user: dict[str, int] = {}
 
 
 def prepare_tensorflow() -> None:
@@ -42,3 +43,13 @@ def refuse_keras_3(objects: Iterable[object], namespace: str) -> None:
                     f"{type(given).__name__} comes from Keras 3, and these models run on Keras 2. "
                     f"Use tf_keras.{namespace}.{kind.__name__} (`import tf_keras`)."
                 )
+
+
+def refuse_forked_process() -> None:
+    """Raises in a child that was forked after its parent first called this."""
+    if _first_user.setdefault("pid", os.getpid()) != os.getpid():
+        raise RuntimeError(
+            "This process was forked after its parent had used a model, and TensorFlow would hang: "
+            "its threads do not survive a fork. Start workers with "
+            "multiprocessing.get_context('spawn'), or load the model only after forking."
+        )

@@ -1,6 +1,10 @@
 """Checks on the options that callers pass."""
 
 import numbers
+import os
+import re
+from collections.abc import Hashable
+from pathlib import Path
 from typing import Any, get_args
 
 
@@ -17,3 +21,18 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}.")
     return int(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, Hashable) or value not in (True, False):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
+def local_folder(path: str | os.PathLike, verb: str) -> Path:
+    # pathlib has already made one slash of the two.
+    if re.match(r"[a-z][a-z0-9+]+:/", str(path), re.IGNORECASE):
+        raise ValueError(
+            f"{verb} needs a local folder; got {path}. Copy to or from the bucket yourself."
+        )
+    return Path(path).expanduser()

@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras
+from tfgraphrec.models.optimizers import LazyAdam
 
 import tfgraphrec as gr
 from tests.cases import shop
@@ -21,7 +22,6 @@ from tfgraphrec.graph.schema import (
 )
 from tfgraphrec.layers.propagation import degrees, propagate, scaled_up
 from tfgraphrec.models import training
-from tfgraphrec.models.optimizers import LazyAdam
 
 
 def epochs_of(model, count):

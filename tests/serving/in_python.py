@@ -1,7 +1,6 @@
 """Each signature's answer, as a user of the Python model would get it."""
 
 import pandas as pd
-
 from tfgraphrec.serving.answers import PADDING_SCORE
 
 

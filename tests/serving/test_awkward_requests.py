@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from tfgraphrec.serving.answers import PADDING_SCORE
 
 from tests.cases import EXPORTED_K, shop
 from tests.serving.clients import Refused
 from tests.serving.queries import ITEMS, LISTS, USERS, assert_same, ordinary, rows_of
-from tfgraphrec.serving.answers import PADDING_SCORE
 
 STRANGERS = [
     "",

@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from tfgraphrec.serving.answers import PADDING_SCORE
 
 import tfgraphrec as gr
 from tests.serving.clients import Refused
 from tests.serving.queries import assert_same, card_of, card_requests
 from tests.serving.server_rules import outputs_of, rest
-from tfgraphrec.serving.answers import PADDING_SCORE
 from tfgraphrec.serving.signatures import input_names
 
 USERS = ["\u2028zoë", "a", "a\n", "a\r", "a\nb", "顧客", "007", "7"]

@@ -10,9 +10,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from tfgraphrec.serving.caller import Caller
 
 import tfgraphrec as gr
-from tfgraphrec.serving.caller import Caller
 from tfgraphrec.storage import publishing
 from tfgraphrec.storage.publishing import latest_version, publish_version
 

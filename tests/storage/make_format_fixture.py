@@ -14,9 +14,10 @@ import tfgraphrec as gr
 from tests.cases import MODELS
 from tests.storage.answers import all_answers
 from tfgraphrec.data.sample import sample_shop
+from tfgraphrec.storage.archive import FORMAT
 
 FIXTURES = Path(__file__).parent / "formats"
-BASELINES = ["Popular", "Biases", "ContentProfile"]
+BASELINES = ["Popular", "Biases", "ContentProfile", "Trending", "BuyAgain", "ItemKNN"]
 NARROW = {name: {"width": 4} for name in MODELS}
 NARROW["GCMC"] |= {"hidden_width": 10}
 NARROW["GMCF"] |= {"hidden_width": 4}
@@ -26,15 +27,10 @@ NARROW_RATINGS = NARROW_PARTS | {"taste_width": 4, "factor_width": 4}
 PARTS = {"GCMC": NARROW_RATINGS, "GraphRec": NARROW_RATINGS, "GMCF": NARROW_PARTS}
 
 
-def trained(name, paper=False, positive=None, **settings):
-    data = sample_shop(users=24, items=20).data(positive=4 if name == "GMCF" else positive)
-    kind = getattr(gr, name)
-    if name in BASELINES:
-        return kind(data)
-    settings = NARROW[name] | ({} if paper else PARTS.get(name, {})) | settings
-    model = (kind.paper if paper else kind)(data, **settings)
-    model.fit(epochs=3, verbose=0)
-    return model
+def untrained(name, paper=False):
+    data = sample_shop(users=24, items=20).data(positive=4 if name == "GMCF" else None)
+    kind, settings = getattr(gr, name), NARROW.get(name, {})
+    return kind.paper(data, **settings) if paper else kind(data, **settings | PARTS.get(name, {}))
 
 
 def write_answers(model, folder):
@@ -43,15 +39,14 @@ def write_answers(model, folder):
 
 
 def write_fixture(model, folder):
+    model.fit(epochs=3, verbose=0)
     shutil.rmtree(folder, ignore_errors=True)
     model.save(folder)
     write_answers(model, folder)
 
 
 if __name__ == "__main__":
-    from tfgraphrec.storage.archive import FORMAT
-
     for name in [*MODELS, *BASELINES]:
-        write_fixture(trained(name), FIXTURES / str(FORMAT) / name)
+        write_fixture(untrained(name), FIXTURES / str(FORMAT) / name)
     for name in MODELS:
-        write_fixture(trained(name, paper=True), FIXTURES / str(FORMAT) / f"{name}.paper")
+        write_fixture(untrained(name, paper=True), FIXTURES / str(FORMAT) / f"{name}.paper")

@@ -11,7 +11,6 @@ from tests.storage.make_format_fixture import FIXTURES
 from tfgraphrec.storage.archive import FORMAT
 
 SAVES = sorted(x.parent.relative_to(FIXTURES).as_posix() for x in FIXTURES.glob("*/*/model.npz"))
-SAVES.remove("2/GraphRec-lost-links")
 
 
 def assert_close(found, expected, about):

@@ -1,20 +1,26 @@
-"""A data set as one model sees it."""
+"""A data set as the graph that one model reads."""
 
 import dataclasses
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.columns import Side
 from tfgraphrec.data.rows import order_by
-from tfgraphrec.graph.companions import Companions, companions
+from tfgraphrec.graph.histories import events_by_user
 from tfgraphrec.graph.ragged import Ragged
-from tfgraphrec.graph.schema import ATTRIBUTE, ITEM, RATED, SIDES, USER, Edges, Nodes, encoder_graph
+from tfgraphrec.graph.schema import ATTRIBUTE, ITEM, SIDES, USER, Edges, Nodes, encoder_graph
 from tfgraphrec.graph.vocabulary import Vocabulary
+
+
+def evidence_in(data: Data, events: Rows) -> Rows:
+    """The events that speak for their item: positives, and those of other kinds than the goal."""
+    return events.where(
+        data.is_positive(events) | ~data.goal_kinds[events.kind] & (events.weight > 0)
+    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,14 +40,16 @@ class ModelGraph:
     positives_only: bool
     timed: bool = False
 
-    def with_rows(self, rows: Rows) -> "ModelGraph":
-        view = dataclasses.replace(self, data=self.data.with_rows(rows))
-        vars(view)["nodes"] = self.nodes  # Tokenising again would give the same.
-        return view
+    def with_events(self, events: Rows) -> "ModelGraph":
+        """The same nodes with other events."""
+        graph = dataclasses.replace(self, data=self.data.with_rows(events))
+        vars(graph)["nodes"] = self.nodes  # Tokenising again would give the same.
+        return graph
 
-    def updated(self, data: Data) -> "ModelGraph":
+    def updated(self, data: Data, forget: bool = False) -> "ModelGraph":
+        """With `forget`, words, tags and categories that `data` no longer has are dropped."""
         vocabularies = {
-            side: vocabulary.extended(data.features(side))
+            side: vocabulary.extended(data.features(side), forget)
             for side, vocabulary in self.vocabularies.items()
         }
         return dataclasses.replace(self, data=data, vocabularies=vocabularies)
@@ -57,7 +65,7 @@ class ModelGraph:
         return nodes
 
     @cached_property
-    def graph(self) -> tfgnn.GraphTensor:
+    def edges(self) -> Edges:
         edges = self.data.edges
         positive = self.data.is_positive(edges).astype(np.float32)
         weight = positive if self.positives_only else np.ones_like(positive)
@@ -68,20 +76,25 @@ class ModelGraph:
             turn[order_by(edges.user, edges.time)] = np.arange(len(edges)) - starts[edges.user]
             columns += [edges.time, turn]
         with tf.init_scope():  # The first use may be inside a traced function.
-            interactions = Edges(*map(tf.constant, columns))
-            links = tf.constant(self.data.links) if self.social else None
-            return encoder_graph(self.nodes[USER], self.nodes[ITEM], interactions, links)
+            return Edges(*map(tf.constant, columns))
 
     @cached_property
-    def companions(self) -> Companions:
-        edges = self.data.edges
-        return companions(edges.take(self.data.is_positive(edges)), len(self.data.item_ids))
+    def tensor(self) -> tfgnn.GraphTensor:
+        with tf.init_scope():
+            links = tf.constant(self.data.links) if self.social else None
+            return encoder_graph(self.nodes[USER], self.nodes[ITEM], self.edges, links)
 
-    def seen(self) -> Ragged:
-        """Each user's items and ratings."""
-        edges = self.graph.edge_sets[RATED]
-        fields = {"item": edges.adjacency.target, "rating": edges["rating"]}
-        return Ragged.group(edges.adjacency.source, len(self.data.user_ids), **fields)
+    @cached_property
+    def evidence(self) -> Rows:
+        return evidence_in(self.data, self.data.log)
+
+    @property
+    def now(self) -> int:
+        """The time of the latest event. No answer depends on the wall clock."""
+        return int(self.data.log.time[-1])
+
+    def histories(self) -> Ragged:
+        return events_by_user(self.data, self.data.log, len(self.data.user_ids))
 
     def edge_of(self, rows: Rows) -> np.ndarray:
         """The position of each row's pair among the graph's edges, or -1."""
@@ -91,12 +104,13 @@ class ModelGraph:
         place = np.minimum(np.searchsorted(pairs, wanted), len(pairs) - 1)
         return np.where(pairs[place] == wanted, order[place], -1)
 
-    def labels(self) -> dict[str, pd.Index]:
-        """Per node set, a pandas index that names its nodes."""
-        labels: dict[str, pd.Index] = {
-            side: pd.Index(self.data.ids(side).keys, dtype=object) for side in SIDES
-        }
-        return labels | {ATTRIBUTE[side]: self.vocabularies[side].tokens for side in SIDES}
+    def positions_in(self, other: "ModelGraph") -> dict[str, np.ndarray]:
+        """Per node set, each node's position in the `other` graph, or -1."""
+        found = {side: other.data.ids(side).positions(self.data.ids(side)) for side in SIDES}
+        for side in SIDES:
+            ours, theirs = (graph.vocabularies[side].tokens for graph in (self, other))
+            found[ATTRIBUTE[side]] = np.asarray(theirs.get_indexer(ours))
+        return found
 
     def reached(self, rows: Rows) -> dict[str, np.ndarray]:
         """Per node set, which nodes training on `rows` can teach anything about."""

@@ -1,5 +1,7 @@
 """Lists of records in plain tensors, and rows of any nest of them."""
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import tensorflow as tf
@@ -37,6 +39,12 @@ class Ragged(NamedTuple):
         splits, records = self.records(lists)
         return Ragged(splits, {name: tf.gather(x, records) for name, x in self.fields.items()})
 
+    def keep(self, wanted: tf.Tensor) -> "Ragged":
+        """The same lists, with just the records where the mask is true."""
+        records = where(wanted)
+        fields = {name: tf.gather(x, records) for name, x in self.fields.items()}
+        return Ragged(tf.searchsorted(records, self.splits), fields)
+
     def records(self, lists: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The splits of just these lists, and the position of each of their records."""
         starts = tf.gather(self.splits, lists)
@@ -55,3 +63,46 @@ def take(states: Nest, rows: tf.Tensor) -> Nest:
         taken = [take(x, rows) for x in states]
         return getattr(states, "_make", tuple)(taken)  # type: ignore[return-value]
     return tf.gather(states, rows)
+
+
+def where(mask: tf.Tensor) -> tf.Tensor:
+    """The int32 positions at which a vector is true."""
+    return tf.cast(tf.reshape(tf.where(mask), [-1]), tf.int32)
+
+
+def gather_or(values: tf.Tensor, rows: tf.Tensor, default: float) -> tf.Tensor:
+    """These `rows` of `values`, with `default` for the row -1."""
+    known = rows >= 0 if values.shape.rank == 1 else (rows >= 0)[:, None]
+    return tf.where(known, tf.gather(values, tf.maximum(rows, 0)), default)
+
+
+def pair_keys(user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
+    """One int64 for each pair, equal where both user and item are."""
+    return tf.cast(user, tf.int64) * 2**32 + tf.cast(item, tf.int64)
+
+
+def sum_by_pair(
+    user: tf.Tensor,
+    item: tf.Tensor,
+    values: Callable[[tf.Tensor], tf.Tensor],
+    wanted_user: tf.Tensor,
+    wanted_item: tf.Tensor,
+) -> tf.Tensor:
+    """For each wanted pair, the sum of the rows of `values` whose (user, item) is that pair.
+
+    `values` is given the positions of the records that may match, which are usually few.
+    """
+    count = tf.size(wanted_user)
+    # A table of cheap hashes rules out most records, and far faster than tf.unique would.
+    bits = tf.cast(tf.math.log(tf.cast(count + 1, tf.float32)) / math.log(2), tf.int32)
+    size = tf.bitwise.left_shift(16, tf.minimum(bits, 22))
+    slots, wanted_slots = (
+        tf.bitwise.bitwise_and(i + u * 40_507, size - 1)
+        for u, i in ((user, item), (wanted_user, wanted_item))
+    )
+    asked = tf.math.unsorted_segment_sum(tf.ones_like(wanted_slots), wanted_slots, size) > 0
+    kept = where(tf.gather(asked, slots))
+    found = pair_keys(tf.gather(user, kept), tf.gather(item, kept))
+    distinct, place = tf.unique(tf.concat([pair_keys(wanted_user, wanted_item), found], 0))
+    totals = tf.math.unsorted_segment_sum(values(kept), place[count:], tf.size(distinct))
+    return tf.gather(totals, place[:count])

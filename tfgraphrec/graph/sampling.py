@@ -16,13 +16,13 @@ from tfgraphrec.graph.schema import (
     SAMPLING_WEIGHT,
     UNSAMPLED,
     USER,
-    WEIGHT,
+    masked,
     with_node_feature,
-    with_weights,
 )
 
 Batch = dict[str, Any]
-Deal = Callable[[tf.Tensor], tf.Tensor]
+# From the number of a step to its rows.
+Partition = Callable[[tf.Tensor], tf.Tensor]
 fold_in = tf.random.experimental.stateless_fold_in
 plain_python = tf.autograph.experimental.do_not_convert
 
@@ -36,8 +36,8 @@ def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
     return dataset.with_options(options)
 
 
-def deal_evenly(count: int, parts: int, seed: tf.Tensor) -> Deal:
-    """Deals `count` rows at random into `parts` of near-equal size.
+def partition_evenly(count: int, parts: int, seed: tf.Tensor) -> Partition:
+    """Divides `count` rows at random into `parts` of near-equal size.
 
     Each part ascends, as propagation is fastest on sorted rows.
     """
@@ -47,7 +47,7 @@ def deal_evenly(count: int, parts: int, seed: tf.Tensor) -> Deal:
 
 def training_batches(
     columns: Batch,
-    deal: Callable[[tf.Tensor], Deal],
+    partition: Callable[[tf.Tensor], Partition],
     steps: int,
     complete: Sequence[Callable[[Batch, tf.Tensor], Batch]],
     seed: tuple[int, int],
@@ -56,7 +56,7 @@ def training_batches(
     """Endless epochs of `steps` batches of `columns`, of which each worker makes its own share.
 
     Args:
-        deal: From an epoch's seed to the function that gives each step's rows.
+        partition: From an epoch's seed to the function that gives each step's rows.
         complete: Functions that add to a batch, given its seed.
         seed: The model's seed, and the number of the first epoch.
     """
@@ -66,7 +66,7 @@ def training_batches(
     @plain_python
     def epoch(number: tf.Tensor) -> tf.data.Dataset:
         epoch_seed = tf.stack([tf.constant(seed[0], tf.int64), number])
-        rows_of = deal(epoch_seed)
+        rows_of = partition(epoch_seed)
 
         @plain_python
         def batch(step: tf.Tensor) -> Batch:
@@ -86,10 +86,10 @@ def training_batches(
 
 def hide_edges(graph: tfgnn.GraphTensor, edges: tf.Tensor) -> tfgnn.GraphTensor:
     """`graph` without the interactions at positions `edges`, in both directions; -1 is none."""
-    weight = graph.edge_sets[RATED][WEIGHT]
+    visible = tf.ones([graph.edge_sets[RATED].total_size])
     edges = tf.boolean_mask(edges, edges >= 0)
-    hidden = tf.tensor_scatter_nd_update(weight, edges[:, None], tf.zeros(tf.shape(edges)))
-    return with_weights(graph, {RATED: hidden})
+    visible = tf.tensor_scatter_nd_update(visible, edges[:, None], tf.zeros(tf.shape(edges)))
+    return masked(graph, {RATED: visible})
 
 
 def thin(graph: tfgnn.GraphTensor, share: float, seed: int) -> tfgnn.GraphTensor:
@@ -98,7 +98,7 @@ def thin(graph: tfgnn.GraphTensor, share: float, seed: int) -> tfgnn.GraphTensor
     A `share` of the nodes loses most or all of its interactions, and another its attributes.
     """
     rated = graph.edge_sets[RATED]
-    chance, weights = 1.0, {}
+    chance, masks = 1.0, {}
     for number, (side, ends) in enumerate(
         ((USER, rated.adjacency.source), (ITEM, rated.adjacency.target))
     ):
@@ -111,9 +111,9 @@ def thin(graph: tfgnn.GraphTensor, share: float, seed: int) -> tfgnn.GraphTensor
             graph = with_node_feature(graph, UNSAMPLED, {side: fewer})
         has = graph.edge_sets[HAS[side]]
         described = tf.cast(draw < 1 - share, tf.float32)
-        weights[HAS[side]] = has[WEIGHT] * tf.gather(described, has.adjacency.source)
+        masks[HAS[side]] = tf.gather(described, has.adjacency.source)
     kept = tf.random.uniform(tf.shape(chance), seed=seed + 2) < chance
-    return with_weights(graph, weights | {RATED: rated[WEIGHT] * tf.cast(kept, tf.float32)})
+    return masked(graph, masks | {RATED: tf.cast(kept, tf.float32)})
 
 
 class SharedNegatives(NamedTuple):
@@ -130,6 +130,21 @@ class SharedNegatives(NamedTuple):
     known: tf.Tensor
 
 
+def item_counts(graph: tfgnn.GraphTensor) -> tf.Tensor:
+    """[I]: each item's edges in the whole graph, hidden or not."""
+    nodes, target = graph.node_sets[ITEM], graph.edge_sets[RATED].adjacency.target
+    counts = tf.math.bincount(target, minlength=nodes.total_size, dtype=tf.float32)
+    return counts + nodes[UNSAMPLED][:, 0] if UNSAMPLED in nodes.features else counts
+
+
+def drawing_chances(counts: tf.Tensor, wanted: int) -> tf.Tensor:
+    """[I]: the chances that draw about `wanted` of the items with `counts` above 0."""
+    # Popular items weigh most in the softmax, so drawing them more often steadies it.
+    appeal, pool = tf.sqrt(counts), tf.sign(counts)
+    chance = tf.minimum(appeal * (wanted / tf.reduce_sum(appeal)), 1.0)
+    return tf.where(tf.reduce_sum(pool) <= wanted, pool, chance)
+
+
 def shared_negatives(
     graph: tfgnn.GraphTensor, users: tf.Tensor, count: int, seed: int
 ) -> SharedNegatives:
@@ -139,14 +154,8 @@ def shared_negatives(
     """
     rated, nodes = graph.edge_sets[RATED], graph.node_sets[ITEM]
     ends = rated.adjacency
-    rows = tf.math.bincount(ends.target, minlength=nodes.total_size, dtype=tf.float32)
-    if UNSAMPLED in nodes.features:
-        rows += nodes[UNSAMPLED][:, 0]
-    # Popular items weigh most in the softmax, so drawing them more often steadies it.
-    appeal, pool = tf.sqrt(rows), tf.sign(rows)
-    chance = tf.minimum(appeal * (count / tf.reduce_sum(appeal)), 1.0)
-    chance = tf.where(tf.reduce_sum(pool) <= count, pool, chance)
-    drawn = tf.random.uniform(tf.shape(chance), seed=seed) < chance
+    chance = drawing_chances(item_counts(graph), count)
+    drawn = tf.random.uniform(tf.shape(chance), seed=seed + 11) < chance
     items = tf.cast(tf.where(drawn)[:, 0], tf.int32)
     probability = tf.gather(chance / nodes.features.get(SAMPLING_WEIGHT, 1.0), items)
 

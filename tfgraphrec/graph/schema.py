@@ -32,6 +32,7 @@ SAMPLING_WEIGHT = "sampling_weight"
 UNSAMPLED = f"{RATED}_unsampled"
 
 
+# Named tensors or lists with one row per node.
 States = dict[str, Any]
 
 
@@ -54,7 +55,9 @@ class Nodes(NamedTuple):
 class Edges(NamedTuple):
     """The edges from users to items; `positive` and `weight` are floats from 0 to 1.
 
-    A model that uses time also gets `time`, and each edge's `turn` among its user's, by time.
+    Attributes:
+        time, turn: For a model that uses time, each edge's, and its place by time among its
+            user's. Other models have none, which saves a third of the memory.
     """
 
     user: tf.Tensor
@@ -62,28 +65,34 @@ class Edges(NamedTuple):
     rating: tf.Tensor
     positive: tf.Tensor
     weight: tf.Tensor
-    time: tf.Tensor | None = None
-    turn: tf.Tensor | None = None
+    time: tf.Tensor | tuple[()] = ()
+    turn: tf.Tensor | tuple[()] = ()
+
+    @classmethod
+    def none(cls) -> "Edges":
+        index, number = tf.zeros([0], tf.int32), tf.zeros([0])
+        return cls(index, index, number, number, number, tf.zeros([0], tf.int64), index)
+
+    def edge_set(self) -> tfgnn.EdgeSet:
+        features = {name: x for name, x in self._asdict().items() if not isinstance(x, tuple)}
+        return _edge_set((USER, features.pop("user")), (ITEM, features.pop("item")), features)
 
 
 def encoder_graph(
     users: Nodes,
     items: Nodes,
-    interactions: Edges | None = None,
+    edges: Edges | None = None,
     links: tf.Tensor | None = None,
 ) -> tfgnn.GraphTensor:
     """The graph that encoders read, be it the whole data set or the few nodes of a request.
 
     Attribute values are nodes too, so one propagation op serves content and interactions alike.
     """
-    if interactions is None:
-        interactions = Edges(*[tf.zeros([0], tf.int32)] * 2, *[tf.zeros([0])] * 3)
     if links is None:
         links = tf.zeros([0, 2], tf.int32)
-    features = {name: x for name, x in interactions._asdict().items() if x is not None}
     node_sets = {}
     edge_sets = {
-        RATED: _edge_set((USER, features.pop("user")), (ITEM, features.pop("item")), features),
+        RATED: (edges or Edges.none()).edge_set(),
         FOLLOWS: _edge_set(
             (USER, links[:, 0]), (USER, links[:, 1]), {WEIGHT: tf.ones(tf.shape(links)[:1])}
         ),
@@ -117,14 +126,19 @@ def attribute_graph(graph: tfgnn.GraphTensor, users: Any, items: Any) -> tfgnn.G
     return encoder_graph(sides[0], sides[1])
 
 
-def with_weights(graph: tfgnn.GraphTensor, weights: Mapping[str, tf.Tensor]) -> tfgnn.GraphTensor:
-    """`graph` with other weights on the named edge sets."""
-    return graph.replace_features(
-        edge_sets={
-            name: {**graph.edge_sets[name].features, WEIGHT: weight}
-            for name, weight in weights.items()
-        }
-    )
+def with_edges(graph: tfgnn.GraphTensor, edges: Edges) -> tfgnn.GraphTensor:
+    """An `encoder_graph` with other edges between its users and items."""
+    edge_sets = {**graph.edge_sets, RATED: edges.edge_set()}
+    return tfgnn.GraphTensor.from_pieces(graph.context, dict(graph.node_sets), edge_sets)
+
+
+def masked(graph: tfgnn.GraphTensor, masks: Mapping[str, tf.Tensor]) -> tfgnn.GraphTensor:
+    """`graph` with the edges of the named sets hidden where their mask is 0."""
+    changed = {}
+    for name, mask in masks.items():
+        features = graph.edge_sets[name].features
+        changed[name] = {**features, VISIBLE: mask * features.get(VISIBLE, 1.0)}
+    return graph.replace_features(edge_sets=changed)
 
 
 def with_states(graph: tfgnn.GraphTensor, states: Mapping[str, tf.Tensor]) -> tfgnn.GraphTensor:

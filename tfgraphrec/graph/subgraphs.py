@@ -6,7 +6,7 @@ import tensorflow as tf
 from tfgraphrec.data.columns import Side
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged
-from tfgraphrec.graph.sampling import Batch, Deal, fold_in
+from tfgraphrec.graph.sampling import Batch, Partition, fold_in
 from tfgraphrec.graph.schema import (
     FOLLOWS,
     INDEX,
@@ -27,8 +27,8 @@ PASSES = 4
 FRIENDS = 4
 
 
-class Neighbourhoods:
-    """Deals the users into `parts`, and makes a batch of each part with its own graph.
+class SubgraphSampler:
+    """Divides the users into `parts`, and makes a batch of each part with its own graph.
 
     A user brings every edge, so their side of a convolution is exact, and one copy of an edge
     serves all of their targets. An item has only the raters in the sample; its feature
@@ -40,19 +40,19 @@ class Neighbourhoods:
     """
 
     def __init__(
-        self, view: ModelGraph, users: np.ndarray, parts: int, user_bias: np.ndarray
+        self, graph: ModelGraph, users: np.ndarray, parts: int, user_bias: np.ndarray
     ) -> None:
-        data, rated = view.data, view.graph.edge_sets[RATED]
-        self._view, self._parts, self._user_bias = view, parts, tf.constant(user_bias)
+        data, rated = graph.data, graph.tensor.edge_sets[RATED]
+        self._graph, self._parts, self._user_bias = graph, parts, tf.constant(user_bias)
         user_count, self._row_count = len(data.user_ids), len(users)
-        ends, links = rated.adjacency, view.graph.edge_sets[FOLLOWS].adjacency
+        ends, links = rated.adjacency, graph.tensor.edge_sets[FOLLOWS].adjacency
         self._edges = Ragged.group(ends.source, user_count, item=ends.target, **rated.features)
         self._links = Ragged.group(links.source, user_count, friend=links.target)
         self._rows = Ragged.group(users, user_count)
         self._active = tf.constant(np.flatnonzero(np.bincount(users)), tf.int32)
         self._totals = self._item_totals(ends.source, ends.target, rated, len(data.item_ids))
 
-    def deal(self, seed: tf.Tensor) -> Deal:
+    def partition(self, seed: tf.Tensor) -> Partition:
         """The function from a step's number, below `PASSES` · parts, to its rows."""
         passes = tf.random.stateless_uniform([self._row_count], seed, 0, PASSES, tf.int32)
         shuffle = tf.random.experimental.stateless_shuffle
@@ -110,15 +110,15 @@ class Neighbourhoods:
         return tf.math.unsorted_segment_sum(both, item, count)
 
     def _nodes(self, side: Side, index: tf.Tensor, features: dict[str, tf.Tensor]) -> Nodes:
-        attributes = self._view.nodes[side].attributes.take(index)
+        attributes = self._graph.nodes[side].attributes.take(index)
         tokens, token, uses = tf.unique_with_counts(attributes.fields["token"])
         # An estimate: a token that several of the nodes have is in almost every sample.
-        rarity = tf.gather(features[SAMPLING_WEIGHT], attributes.owners)
-        rarity = tf.math.unsorted_segment_min(rarity, token, tf.size(tokens))
-        rarity = tf.where(uses > 1, 1.0, rarity)
+        weight = tf.gather(features[SAMPLING_WEIGHT], attributes.owners)
+        weight = tf.math.unsorted_segment_min(weight, token, tf.size(tokens))
+        weight = tf.where(uses > 1, 1.0, weight)
         return Nodes(
             Ragged(attributes.splits, attributes.fields | {"token": token}),
             tf.size(tokens),
             features | {INDEX: index},
-            {INDEX: tokens, SAMPLING_WEIGHT: rarity},
+            {INDEX: tokens, SAMPLING_WEIGHT: weight},
         )

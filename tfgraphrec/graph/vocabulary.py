@@ -89,10 +89,15 @@ class Field:
         rarity = np.log((1 + len(values)) / (1 + counts)) + 1 if kind == "text" else []
         return cls(name, kind, [piece.decode() for piece in counts.index], list(rarity))
 
-    def extended(self, other: "Field") -> "Field":
+    def extended(self, other: "Field", forget: bool) -> "Field":
         """Adds the words, tags or categories that only `other` has; old tokens keep their sense."""
         if self.kind not in _MOST_TOKENS:
             return self
+        if forget:  # A rare value, such as a surname, is part of someone's record.
+            kept = pd.Index(self.labels, dtype=object).isin(other.labels)
+            labels = list(itertools.compress(self.labels, kept))
+            numbers = list(itertools.compress(self.numbers, kept))
+            return Field(self.name, self.kind, labels, numbers)
         new = np.flatnonzero(~pd.Index(other.labels, dtype=object).isin(self.labels))
         numbers = [other.numbers[token] for token in new] if other.numbers else []
         labels = [other.labels[token] for token in new]
@@ -122,9 +127,9 @@ class Vocabulary(tf.Module):
     def learn(cls, features: Mapping[str, Feature], plain: bool) -> "Vocabulary":
         return cls([Field.learn(name, features[name], plain) for name in features], plain)
 
-    def extended(self, features: Mapping[str, Feature]) -> "Vocabulary":
+    def extended(self, features: Mapping[str, Feature], forget: bool = False) -> "Vocabulary":
         fields = [
-            field.extended(Field.learn(field.name, features[field.name], self.plain))
+            field.extended(Field.learn(field.name, features[field.name], self.plain), forget)
             for field in self.fields
         ]
         return Vocabulary(fields, self.plain)
@@ -155,7 +160,7 @@ class Vocabulary(tf.Module):
         Each has a `token`, a `value`, and a `slot` that is the same for the tokens that only
         make sense together: the words of a text, or the axes of a vector.
         """
-        if not self.fields:
+        if not values:
             return self.blank(count)
         parts = []
         offset = 0

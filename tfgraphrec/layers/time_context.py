@@ -25,7 +25,8 @@ class TimeContext(keras.layers.Layer):
         out = MLP([m; ln(1 + n) / 3]) · [m; 1] / 5
 
     Takes the users' `timelines`, and each pair's user and int64 time, [B] each. Returns [B]. The
-    time 0 is unknown: it gives 0, and a rating that has it is in no window.
+    time 0 is unknown: it gives 0, as does a time with no rating in any window, and a rating that
+    has it is in no window.
     """
 
     def __init__(self, *, edge_set_name: str = "rated", seed: int = 0, **kwargs: Any) -> None:
@@ -61,7 +62,7 @@ class TimeContext(keras.layers.Layer):
         means = within(timelines.fields["residual"]) / (counts + 3)
         shares = self.mlp(tf.concat([means, tf.math.log1p(counts) / 3], 1))
         terms = shares * tf.pad(means, [[0, 0], [0, 1]], constant_values=1)
-        return tf.where(time != 0, tf.reduce_sum(terms, 1) / 5, 0.0)
+        return tf.where((time != 0) & (counts[:, -1] > 0.5), tf.reduce_sum(terms, 1) / 5, 0.0)
 
 
 def _keys(user: tf.Tensor, time: tf.Tensor) -> tf.Tensor:

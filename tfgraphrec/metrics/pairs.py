@@ -1,5 +1,8 @@
 """Metrics of scored (user, item) rows."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -26,12 +29,19 @@ def log_loss(labels: ArrayLike, probabilities: ArrayLike) -> float:
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float:
     """The chance that a positive outscores a negative, ties counting half; NaN without both."""
-    positive = np.asarray(labels) > 0
-    ones, zeros = int(positive.sum()), int((~positive).sum())
-    if not ones or not zeros:
-        return float("nan")
-    ranks = pd.Series(np.asarray(scores)).rank().to_numpy()
-    return float((ranks[positive].sum() - ones * (ones + 1) / 2) / (ones * zeros))
+    return weighted_auc(labels, scores)(1.0)
+
+
+def weighted_auc(labels: ArrayLike, scores: ArrayLike) -> Callable[[Any], float]:
+    """`auc` as a function of how many times each row counts. The rows are sorted only once."""
+    positive, level = np.asarray(labels) > 0, np.unique(scores, return_inverse=True)[1]
+
+    def of(counts: Any) -> float:
+        yes, no = (np.bincount(level, counts * 1.0 * x) for x in (positive, ~positive))
+        pairs = yes.sum() * no.sum()
+        return float(yes @ (np.cumsum(no) - no / 2) / pairs) if pairs else float("nan")
+
+    return of
 
 
 def row_ndcg(users: ArrayLike, labels: ArrayLike, scores: ArrayLike, k: int = 10) -> float:

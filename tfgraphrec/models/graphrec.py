@@ -2,26 +2,47 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
-import tensorflow_recommenders as tfrs
 import tf_keras as keras
 
 from tfgraphrec.data import Data
 from tfgraphrec.errors import DataError
-from tfgraphrec.graph.sampling import Batch
-from tfgraphrec.graph.schema import FOLLOWS, RATED, SIDES, States, states_of, with_states
+from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.schema import (
+    FOLLOWS,
+    RATED,
+    SIDES,
+    states_of,
+    with_states,
+)
 from tfgraphrec.layers.basics import MLP
 from tfgraphrec.layers.graphrec import AttentionPool, OpinionConv, PairMLP
-from tfgraphrec.models.ranking import mean_loss
-from tfgraphrec.models.rating import RATINGS_AS_PUBLISHED, RatingModel, RatingSettings
-from tfgraphrec.models.settings import Count, Share
-from tfgraphrec.serving.network import Traits
+from tfgraphrec.models.recommender import Recommender
+from tfgraphrec.models.spec import ModelSpec
+from tfgraphrec.parts.baseline_predictor import Scale
+from tfgraphrec.parts.part import (
+    Encoded,
+    Pairs,
+    Part,
+    Seeds,
+    States,
+)
+from tfgraphrec.parts.ratings import RatingPredictor
+from tfgraphrec.parts.retrieval import retrieval_heads
+from tfgraphrec.parts.step import Step, ranking_task
+from tfgraphrec.parts.tables import attribute_sum, node_table
+from tfgraphrec.recipes.settings import Count, Share
+from tfgraphrec.recipes.shared import (
+    RatingSettings,
+    published_rating_recipe,
+    rating_recipe,
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -48,7 +69,100 @@ class GraphRecSettings(RatingSettings):
     decoder_layers: Count = 1
 
 
-class GraphRec(RatingModel):
+def default_recipe(data: Data) -> dict[str, Any]:
+    # A fixed prior on the embeddings weighs less as the rows grow.
+    return rating_recipe(data) | {"l2": 300 / len(data), "patience": 4, "least_steps": 0}
+
+
+def paper_recipe(data: Data) -> dict[str, Any]:
+    return published_rating_recipe(data) | {
+        "width": 64,
+        "attention_width": 64,
+        "dropout": 0.5,
+        "decoder_layers": 3,
+        "use_features": False,
+        "hide_targets": True,
+        "optimizer": "rmsprop",
+        "patience": 5,
+        "max_epochs": 100,
+        # The paper takes 128 rows at 0.001. Here a step encodes the whole graph.
+        "batch_size": math.ceil(len(data) / 16),
+        "learning_rate": 0.003,
+    }
+
+
+class GraphRecAggregator(keras.layers.Layer):
+    """The paper's network, as a `RatingNetwork`."""
+
+    def __init__(self, graph: ModelGraph, settings: GraphRecSettings, seeds: Seeds) -> None:
+        super().__init__(name="network")
+        width, wide, scale = settings.width, max(settings.width, 32), Scale.of(graph.data, settings)
+        self.unit, self.social = scale.unit, settings.social
+        self.described = tuple(bool(graph.vocabularies[side].fields) for side in SIDES)
+
+        def sizes(name: str, attends: bool) -> dict[str, Any]:
+            units = settings.attention_width if attends else 0
+            return {"units": width, "attention_units": units, "seed": next(seeds), "name": name}
+
+        self.free = [node_table(graph, s, width, next(seeds), l2=settings.l2) for s in SIDES]
+        self.attributes = [
+            attribute_sum(graph, s, width, next(seeds), l2=settings.l2) for s in SIDES
+        ]
+        levels = scale.levels if settings.opinions else scale.levels[:1]
+        self.item_aggregation = OpinionConv(
+            levels=levels, **sizes("item_aggregation", settings.item_attention)
+        )
+        self.user_aggregation = OpinionConv(
+            levels=levels,
+            receiver_tag=tfgnn.TARGET,
+            **sizes("user_aggregation", settings.user_attention),
+        )
+        if settings.social:
+            self.social_aggregation = AttentionPool(
+                **sizes("social_aggregation", settings.social_attention)
+            )
+        dropout, widths = settings.dropout, [wide] * settings.decoder_layers
+        self.user_mlp = MLP([wide, wide], dropout=dropout, seed=next(seeds), name="user_mlp")
+        self.decoder = PairMLP(widths=widths, dropout=dropout, seed=next(seeds), name="decoder")
+        self.task = ranking_task(tf.math.squared_difference)
+
+    def encode(
+        self, graph: tfgnn.GraphTensor, profiles: Sequence[tf.Tensor], training: bool
+    ) -> Encoded:
+        graph, features = self.embed(graph)
+        user = [self.item_aggregation(graph, edge_set_name=RATED)]
+        item = [self.user_aggregation(graph, edge_set_name=RATED)]
+        if self.social:
+            user.append(self.social_aggregation(graph, edge_set_name=FOLLOWS, messages=user[0]))
+        for n, inputs in enumerate((user, item)):
+            inputs += [features[n], profiles[n]] if self.described[n] else [profiles[n]]
+        users = self.user_mlp(tf.concat(user, 1), training=training)
+        return Encoded(States(users), States(tf.concat(item, 1)))
+
+    def embed(self, graph: tfgnn.GraphTensor) -> tuple[tfgnn.GraphTensor, list[tf.Tensor]]:
+        """`graph` with p and q as hidden states, and the parts of them that come from features."""
+        features = [attributes(graph) for attributes in self.attributes]
+        states = {side: self.free[n](graph) + features[n] for n, side in enumerate(SIDES)}
+        return with_states(graph, states), features
+
+    def predict(
+        self, states: Encoded, pairs: Pairs, baseline: tf.Tensor, training: bool = False
+    ) -> tf.Tensor:
+        users = tf.gather(states.users.embedding, pairs.user)
+        items = tf.gather(states.items.embedding, pairs.item)
+        return baseline + self.unit * self.decoder(users, items, training=training)
+
+    def fit(self, states: Encoded, step: Step, baseline: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        ratings = self.predict(states, step.pairs, baseline, training=True)
+        return self.task(step.value / self.unit, ratings / self.unit), ratings
+
+
+def parts(graph: ModelGraph, settings: GraphRecSettings, seeds: Seeds) -> list[Part]:
+    predictor = RatingPredictor(GraphRecAggregator(graph, settings, seeds), graph, settings, seeds)
+    return [predictor, *retrieval_heads(graph, settings, seeds)]
+
+
+class GraphRec(Recommender):
     """Predicts ratings from a user's items and friends, and an item's raters (arXiv 1902.07243).
 
         h_i^I = Att_α({MLP([q_a; e_r])} over i's items a, p_i)        item aggregation
@@ -57,134 +171,35 @@ class GraphRec(RatingModel):
         r̂_ij  = wᵀ MLP([MLP([h_i^I; h_i^S]); z_j])
 
     Both recipes hide each step's targets from the encoder. `GraphRec` also reads features and
-    rating profiles, and predicts only what is left after a `first_guess`.
+    rating profiles, and predicts only what is left after a baseline predictor.
     """
 
     Settings = GraphRecSettings
-
-    @property
-    def traits(self) -> Traits:  # type: ignore[override]
-        return Traits(predicts="rating", social=self.settings.social)
-
-    @classmethod
-    def default_settings(cls, data: Data) -> dict[str, Any]:
-        rows = len(data)
-        # A fixed prior on the embeddings weighs less as the rows grow.
-        return super().default_settings(data) | {"l2": 300 / rows, "patience": 4, "least_steps": 0}
-
-    @classmethod
-    def paper_settings(cls, data: Data) -> dict[str, Any]:
-        return RATINGS_AS_PUBLISHED | {
-            "width": 64,
-            "attention_width": 64,
-            "dropout": 0.5,
-            "decoder_layers": 3,
-            "use_features": False,
-            "hide_targets": True,
-            "patience": 5,
-            "max_epochs": 100,
-            # The paper takes 128 rows at 0.001. Here a step encodes the whole graph.
-            "batch_size": math.ceil(len(data) / 16),
-            "learning_rate": 0.003,
-        }
-
-    def check_data(self, data: Data) -> None:
-        super().check_data(data)
-        if self.settings.social and not len(data.links):
-            raise DataError(
-                "GraphRec needs a follow graph, and this data has none. Pass gr.Data a table "
-                "social=, or use GCMC. GraphRec(data, social=False) does without."
-            )
-
-    def make_optimizer(self) -> Any:
-        if self.settings.recipe == "paper":
-            return keras.optimizers.legacy.RMSprop(self.settings.learning_rate)
-        return super().make_optimizer()
-
-    def build_ranker(self, seed_of: Iterator[int]) -> None:
-        settings, width = self.settings, self.settings.width
-
-        def sizes(attends: bool) -> dict[str, Any]:
-            units = settings.attention_width if attends else 0
-            return {"units": width, "attention_units": units, "seed": next(seed_of)}
-
-        self.free = [self.node_table(s, width, next(seed_of), l2=settings.l2) for s in SIDES]
-        self.attributes = [
-            self.attribute_sum(s, width, next(seed_of), l2=settings.l2) for s in SIDES
-        ]
-        levels = self.levels if settings.opinions else self.levels[:1]
-        self.item_aggregation = OpinionConv(levels=levels, **sizes(settings.item_attention))
-        self.user_aggregation = OpinionConv(
-            levels=levels, receiver_tag=tfgnn.TARGET, **sizes(settings.user_attention)
-        )
-        if settings.social:
-            self.social_aggregation = AttentionPool(**sizes(settings.social_attention))
-        wide = max(width, 32)
-        self.user_mlp = MLP([wide, wide], dropout=settings.dropout, seed=next(seed_of))
-        self.decoder = PairMLP(
-            widths=[wide] * settings.decoder_layers,
-            dropout=settings.dropout,
-            seed=next(seed_of),
-        )
-        self.ranking_task = tfrs.tasks.Ranking(loss=mean_loss(tf.math.squared_difference))
-
-    def encode_network(
-        self, graph: tfgnn.GraphTensor, profiles: Sequence[tf.Tensor], training: bool
-    ) -> tuple[States, States]:
-        graph, described = self._embed(graph)
-        user = [self.item_aggregation(graph, edge_set_name=RATED)]
-        item = [self.user_aggregation(graph, edge_set_name=RATED)]
-        if self.settings.social:
-            friend = graph.edge_sets[FOLLOWS].adjacency.target
-            user.append(
-                self.social_aggregation(
-                    graph, edge_set_name=FOLLOWS, messages=user[0], message_of_edge=friend
-                )
-            )
-        for parts, side, features in zip((user, item), SIDES, described, strict=True):
-            parts += [features] if self.view.vocabularies[side].fields else []
-        vector = self.user_mlp(tf.concat([*user, *profiles[:1]], 1), training=training)
-        return {"vector": vector}, {"vector": tf.concat([*item, *profiles[1:]], 1)}
-
-    def network_ratings(
-        self, users: States, items: States, user: tf.Tensor, item: tf.Tensor, training: bool = False
-    ) -> tf.Tensor:
-        pair = tf.gather(users["vector"], user), tf.gather(items["vector"], item)
-        residual = self.unit * self.decoder(*pair, training=training)
-        return self.first_guess(users, items, user, item) + residual
-
-    def network_loss(
-        self, users: States, items: States, batch: Batch, training: bool
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        ratings = self.network_ratings(users, items, batch["user"], batch["item"], training)
-        return self.ranking_task(batch["value"] / self.unit, ratings / self.unit), ratings
+    spec = ModelSpec(
+        parts=parts, needs="GraphRec", predicts="rating", default=default_recipe, paper=paper_recipe
+    )
 
     def attention(self, user: Any) -> pd.DataFrame:
         """A user's attention to each of their items (α) and friends (β): kind, name, weight."""
         position = int(self.data.user_ids.positions([user])[0])
         if position < 0:
             raise DataError(f"The model does not know user {user!r}.")
-        graph, _ = self._embed(self.view.graph)
+        network = self.parts["predictor"].network
+        graph, _ = network.embed(self.graph.tensor)
         users, items = states_of(graph, *SIDES)
         rated = self.data.edges.take(self.data.edges.user == position)
-        messages, order = self.item_aggregation.messages(items, rated.item, rated.value)
-        alpha = self.item_aggregation.pool.attention(users[position], tf.gather(messages, order))
-        parts = [("item", self.data.item_ids.values[rated.item], alpha)]
+        messages, order = network.item_aggregation.messages(items, rated.item, rated.value)
+        alpha = network.item_aggregation.pool.attention(users[position], tf.gather(messages, order))
+        found = [("item", self.data.item_ids.values[rated.item], alpha)]
         if self.settings.social:
             friends = self.data.links[self.data.links[:, 0] == position, 1]
-            messages = tf.gather(self.item_aggregation(graph, edge_set_name=RATED), friends)
-            beta = self.social_aggregation.attention(users[position], messages)
-            parts.append(("friend", self.data.user_ids.values[friends], beta))
+            messages = tf.gather(network.item_aggregation(graph, edge_set_name=RATED), friends)
+            beta = network.social_aggregation.attention(users[position], messages)
+            found.append(("friend", self.data.user_ids.values[friends], beta))
         frames = [
             pd.DataFrame(
                 {"kind": kind, "name": names.astype(object), "weight": np.asarray(weights)}
             )
-            for kind, names, weights in parts
+            for kind, names, weights in found
         ]
         return pd.concat(frames).sort_values(["kind", "weight"], ascending=False, ignore_index=True)
-
-    def _embed(self, graph: tfgnn.GraphTensor) -> tuple[tfgnn.GraphTensor, list[tf.Tensor]]:
-        """`graph` with p and q as hidden states, and the parts of them that come from features."""
-        described = [attributes(graph) for attributes in self.attributes]
-        states = {side: self.free[n](graph) + described[n] for n, side in enumerate(SIDES)}
-        return with_states(graph, states), described

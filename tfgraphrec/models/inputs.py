@@ -1,5 +1,6 @@
 """What callers pass to a model, turned into positions, and what is refused."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -7,43 +8,88 @@ import pandas as pd
 import tensorflow as tf
 
 from tfgraphrec.data import Data, Ids, Rows
+from tfgraphrec.data.rows import order_by
 from tfgraphrec.errors import DataError
+from tfgraphrec.evaluation.overlap import check_unseen
+from tfgraphrec.graph.histories import events_by_user
+from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged
+from tfgraphrec.options import check_count, check_flag
+from tfgraphrec.serving.pipeline import Lists
+from tfgraphrec.serving.rules import tag_columns
+from tfgraphrec.serving.runner import ItemLists, ListRequest
 
 
 def locate(data: Data, table: Any, *, targets: bool) -> tuple[Rows, Ids, Ids]:
     """`Data.locate` that also takes a `tf.data.Dataset` of dicts, batched or not."""
-    if isinstance(table, tf.data.Dataset):
-        table = dataset_frame(table)
-    return data.locate(table, targets=targets)
+    return data.locate(as_table(table), targets=targets)
 
 
-def id_array(ids: Any) -> np.ndarray:
+def pairs(data: Data, table: Any) -> tuple[Rows, Ids]:
+    """The rows to predict, and their item ids. Those of a `Data` are its `interactions`."""
+    if not isinstance(table, Data):
+        return locate(data, table, targets=False)[::2]
+    rows, _, items = data.locate(
+        table.with_rows(table.rows.replace(time=0, nanos=0)), targets=False
+    )
+    return rows.replace(time=table.rows.time), items
+
+
+def id_array(ids: Any, name: str) -> np.ndarray:
     """One id or many, as given, in an array."""
-    if isinstance(ids, tf.Tensor):
-        ids = ids.numpy()
-    if isinstance(ids, pd.DataFrame | Data):
-        raise DataError("Expected ids, but got a table. Pass its column of ids.")
+    ids = ids.numpy() if isinstance(ids, tf.Tensor) else ids
+    if isinstance(ids, pd.DataFrame | Data | Mapping):
+        raise DataError(f"{name} takes ids, and got a table or a dict. Pass a list of ids.")
     if isinstance(ids, np.ndarray | pd.Series | pd.Index):
-        return np.atleast_1d(np.asarray(ids))
-    listed = [ids] if pd.api.types.is_scalar(ids) else list(ids)
-    return np.fromiter(listed, object, len(listed))
+        found = np.atleast_1d(np.asarray(ids))
+    else:
+        listed = (
+            list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
+        )
+        found = np.fromiter(listed, object, len(listed))
+    kind = pd.api.types.infer_dtype(found) if found.size else "empty"
+    nested = kind.startswith("mixed") and any(
+        pd.api.types.is_list_like(x) or callable(x) for x in found.flat
+    )
+    if found.ndim > 1 or nested or kind == "boolean":
+        raise DataError(f"{name} takes one id or a flat list of ids: no mask, and no lists in it.")
+    return found
 
 
-def allowed_items(data: Data, candidates: Any, exclude: Any = None) -> np.ndarray | None:
-    """A mask of the items that lists may hold, or None for all. Unknown ids are no items."""
-    if candidates is None and exclude is None:
-        return None
+def list_request(
+    data: Data,
+    k: Any,
+    exclude_seen: Any = True,
+    candidates: Any = None,
+    exclude: Any = None,
+    tag: Any = None,
+    users: np.ndarray | None = None,
+) -> ListRequest:
+    """The options of a list. Given its `users`, `candidates` and `exclude` can also be per user."""
+    request = ListRequest(
+        check_count("k", k), None, check_flag("exclude_seen", exclude_seen), _tag(data, tag)
+    )
     # The last entry takes the position -1 of unknown ids.
-    allowed = np.full(len(data.item_ids) + 1, candidates is None)
-    for ids, verdict in ((candidates, True), (exclude, False)):
-        if ids is not None:
-            allowed[data.item_ids.positions(id_array(ids))] = verdict
-    return allowed[:-1]
+    allowed = np.ones(len(data.item_ids) + 1, bool)
+    if users is not None and isinstance(candidates, pd.DataFrame | Mapping):
+        lists, named = _per_user(data, candidates, "candidates", users)
+        if not named.all():
+            raise DataError("candidates has none for some of the users. Give each of them a list.")
+        request = request._replace(candidates=lists)
+    elif candidates is not None:
+        positions = data.item_ids.positions(id_array(candidates, "candidates"))
+        if len(positions) and (positions < 0).all():
+            raise DataError("None of the candidates is an item that the model knows.")
+        allowed = np.bincount(positions % len(allowed), minlength=len(allowed)) > 0
+    if users is not None and isinstance(exclude, pd.DataFrame | Mapping):
+        request = request._replace(excluded=_per_user(data, exclude, "exclude", users)[0])
+    elif exclude is not None:
+        allowed[data.item_ids.positions(id_array(exclude, "exclude"))] = False
+    return request if allowed[:-1].all() else request._replace(allowed=allowed[:-1])
 
 
 def histories(data: Data, table: Any, *, rated: bool) -> tuple[np.ndarray, Ragged]:
-    """The visitors of an interactions table, in order of appearance, and what each picked."""
+    """The visitors of an interactions table, in order of appearance, and their events."""
     columns = data.columns
     scored = columns.rating or columns.label
     given = isinstance(table, pd.DataFrame) and scored is not None and scored in table
@@ -51,53 +97,108 @@ def histories(data: Data, table: Any, *, rated: bool) -> tuple[np.ndarray, Ragge
         given = table.feedback == data.feedback
     rows, users, _ = locate(data, table, targets=rated or given)
     visitor, positions = pd.factorize(rows.user)
-    rating = rows.value if rated or given else np.full(len(rows), np.nan, np.float32)
-    # Of repeats the last one counts, so the latest goes last.
-    order = np.lexsort((rows.time, visitor))
-    if data.feedback == "label":
-        order = order[rating[order] != 0]
     item = np.where(rows.item < len(data.item_ids), rows.item, -1)
-    fields = {"item": tf.constant(item[order], tf.int32), "rating": tf.constant(rating[order])}
-    return users.values[positions], Ragged.group(visitor[order], len(positions), **fields)
+    rows = rows.replace(user=visitor, item=item, value=rows.value if rated or given else np.nan)
+    return users.values[positions], events_by_user(
+        data, rows.take(order_by(rows.nanos)), len(positions)
+    )
 
 
-def rows_in_graph(data: Data, table: Any) -> Rows:
-    """The rows of `table`, which must all be among those of `data`."""
+def features(graph: ModelGraph, side: str, table: Any, model: str) -> tuple[Ids, list[np.ndarray]]:
+    """The ids of a users or items table, and their raw features as the model reads them."""
+    vocabulary = graph.vocabularies[side]
+    if not vocabulary.fields:
+        raise DataError(
+            f"This {model} reads no {side} features. GCMC, GraphRec and GMCF read those of "
+            "users and items, and TransGRec those of items, when their gr.Data has them."
+        )
+    ids, found = graph.data.read_features(side, table)
+    return ids, vocabulary.raw(found)
+
+
+def known_rows(data: Data, table: Any) -> Rows | None:
+    """The goal rows of `table`, which must all be among the events of `data`; None for all."""
     if table is None or table is data:
-        return data.rows
-    rows, users, items = locate(data, table, targets=True)
-    if data.feedback != "label":
-        rows = data.with_rows(rows).edges
-    ours, theirs = (pd.MultiIndex.from_arrays([x.pairs(), x.value]) for x in (data.rows, rows))
-    strangers = ~theirs.isin(ours)
-    if strangers.any():
+        return None
+    rows = data.with_rows(locate(data, table, targets=True)[0]).rows
+    ours, theirs = (pd.MultiIndex.from_arrays([x.pairs(), x.value]) for x in (data.log, rows))
+    if strangers := int((~theirs.isin(ours)).sum()):
         raise DataError(
-            f"{_some(rows, strangers, users, items)} not in the model's graph, or there with "
-            "another value. Add them with model.update(data), then fit."
+            f"{strangers:,} of these {len(rows):,} rows are not in the model's graph, or there "
+            "with another value. Add them with model.update(data), then fit."
         )
     return rows
 
 
-def rows_outside_graph(data: Data, table: Any, purpose: str) -> Rows:
-    """The rows of `table`, none of which the model may have been shown."""
-    rows, users, items = locate(data, table, targets=True)
-    shown = pd.Index(rows.pairs()).isin(data.rows.pairs())
-    # The same item can be shown to a user many times, and each showing is its own labelled row.
-    if shown.any() and (data.feedback != "label" or shown.all()):
-        raise DataError(
-            f"{_some(rows, shown, users, items)} already in the model's graph, so as {purpose} "
-            "they would flatter it. Build the model from the training part of data.split()."
-        )
+def unseen_rows(data: Data, table: Any, purpose: str) -> Rows:
+    """The events of `table`, none of which the model may have been shown."""
+    rows = locate(data, table, targets=True)[0]
+    check_unseen(data, rows, purpose)
     return rows
 
 
-def _some(rows: Rows, mask: np.ndarray, users: Ids, items: Ids) -> str:
-    first = int(np.argmax(mask))
-    pair = f"user {users.keys[rows.user[first]]!r}, item {items.keys[rows.item[first]]!r}"
-    return f"{mask.sum():,} of these {len(rows):,} rows (the first: {pair}) are"
+def as_frame(owner: str, ids: np.ndarray, listed: str, known: Ids, lists: Lists) -> pd.DataFrame:
+    """Lists as rows: the `owner`'s id, the `listed` one among those `known`, score and rank."""
+    row, place = np.nonzero(lists.item >= 0)
+    # Not a dict, in which a caller's own column called "score" would be lost.
+    columns = [
+        pd.Series(ids, name=owner).infer_objects().take(row).reset_index(drop=True),
+        pd.Series(known.values[lists.item[row, place]], name=listed),
+        pd.Series(lists.score[row, place], name="score"),
+        pd.Series(place + 1, name="rank"),
+    ]
+    return pd.concat(columns, axis=1)
 
 
-def dataset_frame(dataset: tf.data.Dataset) -> pd.DataFrame:
+def _tag(data: Data, tag: Any) -> str:
+    if tag is None or (isinstance(tag, str) and not tag):
+        return ""
+    columns = tag_columns(data)
+    if not isinstance(tag, str) or not any(tag.startswith(f"{name}=") for name in columns):
+        known = (
+            f"The items' categories and tags are {columns}." if columns else "The items have none."
+        )
+        raise DataError(
+            f'tag must be one "column=value" of a category or tags; got {tag!r}. {known}'
+        )
+    return tag
+
+
+def _per_user(data: Data, given: Any, name: str, users: np.ndarray) -> tuple[ItemLists, np.ndarray]:
+    """A list for each of `users` from a dict or a table, and a mask of those that it names."""
+    if isinstance(given, Mapping):
+        keys, lists = id_array(list(given), name), [id_array(x, name) for x in given.values()]
+        owners = np.repeat(keys, [len(x) for x in lists])
+        items = np.concatenate([np.zeros(0, object), *lists], dtype=object)
+    elif data.columns.user in given and data.columns.item in given:
+        keys = owners = given[data.columns.user].to_numpy()
+        items = given[data.columns.item].to_numpy()
+    else:
+        raise DataError(
+            f"A table of {name} needs the columns {data.columns.user!r} and {data.columns.item!r}."
+        )
+    named = Ids(keys)
+    owner, asked = named.positions(owners), named.positions(users)
+    if (
+        len(named)
+        and len(users)
+        and (asked < 0).all()
+        and (data.user_ids.positions(keys) < 0).all()
+    ):
+        raise DataError(f"{name} must map users to items, and none of its keys is a user.")
+    order = order_by(owner)
+    # List 0 stays empty, for users whom it does not name.
+    grouped = Ragged.group(
+        owner[order] + 1, len(named) + 1, item=data.item_ids.positions(items)[order]
+    )
+    splits, fields = grouped.take(asked + 1)
+    return ItemLists(splits.numpy(), fields["item"].numpy()), asked >= 0
+
+
+def as_table(dataset: Any) -> Any:
+    """A `tf.data.Dataset` as a DataFrame, and anything else as it is."""
+    if not isinstance(dataset, tf.data.Dataset):
+        return dataset
     specs = dataset.element_spec
     if not isinstance(specs, dict):
         raise DataError("A tf.data.Dataset must yield dicts of the interaction columns.")

@@ -14,7 +14,9 @@ _PAIR_METRICS = ("rmse", "mae", "auc", "log_loss")
 _LIST_METRICS = ("recall", "precision", "ndcg", "map", "coverage")
 
 
-def compare(models: Models, test: Any, k: int = 10, *, candidates: Any = None) -> pd.DataFrame:
+def compare(
+    models: Models, test: Any, k: int = 10, *, candidates: Any = None, exclude_seen: bool = True
+) -> pd.DataFrame:
     """One row of held-out metrics for each model, indexed by its name.
 
     Rating models have "rmse" and "mae", and click models "auc" and "log_loss"; the others get NaN
@@ -25,9 +27,11 @@ def compare(models: Models, test: Any, k: int = 10, *, candidates: Any = None) -
         models: A list of models, or a dict that names them.
         test: A `Data`, a DataFrame or a file of rows that no model was shown.
         candidates: Rank only these items, such as the new ones.
+        exclude_seen: Lists leave out a user's own items, and later repeats are left out of `test`;
+            `attrs["repeats_left_out"]` counts them. Otherwise repeats are hits like any other.
 
     Raises:
-        DataError: If a model's graph holds pairs of `test`.
+        DataError: If a model's graph holds events of `test`.
 
     Example:
         >>> train, test = gr.datasets.load("sample").data.split(fractions=(0.9, 0.1))
@@ -36,11 +40,21 @@ def compare(models: Models, test: Any, k: int = 10, *, candidates: Any = None) -
     named = by_name(models)
     # All are checked first, so that a refusal does not wait for the others' lists.
     for name, model in named.items():
-        inputs.rows_outside_graph(model.data, test, f"test data for {name}")
-    rows = [model.evaluate(test, k=k, candidates=candidates) for model in named.values()]
+        inputs.unseen_rows(model.data, test, f"test data for {name}")
+    rows = [
+        model.evaluate(test, k=k, candidates=candidates, exclude_seen=exclude_seen)
+        for model in named.values()
+    ]
     table = pd.DataFrame(rows, pd.Index(list(named), name="model"))
     wanted = [*_PAIR_METRICS, *(f"{name}@{k}" for name in _LIST_METRICS)]
-    return table[[name for name in wanted if name in table]]
+    table = table[[name for name in wanted if name in table]]
+    table.attrs["repeats_left_out"] = rows[0].get("repeats_left_out", 0)
+    baselines = [name for name, model in named.items() if not model.parameters]
+    for name, model in named.items():
+        others = {x: table.loc[x].dropna().to_dict() for x in baselines if x != name}
+        if others and candidates is None:
+            model.card.set_baselines(others)
+    return table
 
 
 def by_name(models: Models) -> dict[str, Recommender]:

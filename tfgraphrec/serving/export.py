@@ -8,39 +8,49 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfgraphrec._version import __version__
+from tfgraphrec.errors import DataError
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.schema import ITEM, SIDES, USER
-from tfgraphrec.serving.caller import Caller, ListRequest
 from tfgraphrec.serving.model_card import model_card
-from tfgraphrec.serving.network import Network
+from tfgraphrec.serving.runner import ListRequest, Runner
 from tfgraphrec.serving.signatures import Signatures, Tensors
 from tfgraphrec.serving.warmup import write_warmup
 from tfgraphrec.storage.publishing import publish_version
 
+_MOST_K = 100_000
+
 
 def export(
-    network: Network,
-    caller: Caller,
+    runner: Runner,
     base: Path,
     request: ListRequest,
+    serves_history: bool,
     title: str,
     facts: Mapping[str, Any],
 ) -> Path:
     """Publishes the next version under `base`. `title` and `facts` go into its model card."""
-    view = network.view
-    signatures = Signatures(
-        network,
-        caller.answers,
-        k=request.k,
-        allowed=request.allowed,
-        exclude_seen=request.exclude_seen,
-    )
-    requests = _example_requests(view, signatures)
+    graph, allowed = runner.pipeline.graph, request.allowed
+    if request.k > _MOST_K:
+        raise ValueError(f"k can be at most {_MOST_K:,}: every list is padded to it.")
+    if allowed is not None and not allowed.any():
+        raise DataError("None of the candidates is an item that the model knows.")
+    options = {
+        "k": request.k,
+        "exclude_seen": request.exclude_seen,
+        "candidates": "all" if allowed is None else int(allowed.sum()),
+        "tfgraphrec": __version__,
+        "tensorflow": tf.__version__,
+    }
+    summary = {name: x for name, x in graph.data.summary().items() if name != "read"}
+    facts = {"Data": summary, **facts, "Export": options}
+    signatures = Signatures(runner.pipeline, request, serves_history)
+    requests = _example_requests(graph, signatures)
     inputs = {
         name: field.name
         for side in SIDES
         for name, field in zip(
-            signatures.features[side], view.vocabularies[side].fields, strict=True
+            signatures.features[side], graph.vocabularies[side].fields, strict=True
         )
     }
     card = model_card(title, {**facts, "Feature inputs": inputs}, signatures.functions, requests)
@@ -55,7 +65,7 @@ def export(
             # TensorFlow has its own exceptions for a full disk, which no caller expects.
             raise OSError(f"Nothing was published under {base}: {error.message}") from error
         (extra / "model_card.md").write_text(card, encoding="utf-8")
-        _check(folder, view, caller, request, requests)
+        _check(folder, graph, runner, request, requests)
 
     return publish_version(base, write)
 
@@ -72,19 +82,14 @@ def _save(signatures: Signatures, folder: Path) -> None:
         tf.get_logger().removeFilter(worth_showing)
 
 
-def _example_requests(view: ModelGraph, signatures: Signatures) -> dict[str, Tensors]:
-    """A one-row request for each signature, about the first interaction's user and item."""
-    data = view.data
-    node = {USER: data.edges.user[:1], ITEM: data.edges.item[:1]}
-    values: dict[str, Any] = {"count": [1], "tag": [""], "rating": data.edges.value[:1]}
-    values["time"] = data.edges.time[:1]
-    for side in SIDES:
-        values[f"{side}_id"] = data.ids(side).keys[node[side]]
-        raw = view.vocabularies[side].raw(data.features(side))
-        values |= {
-            name: x[node[side]] for name, x in zip(signatures.features[side], raw, strict=True)
-        }
-    values["exclude"] = values["item_id"]
+def _example_requests(graph: ModelGraph, signatures: Signatures) -> dict[str, Tensors]:
+    """A one-row request for each signature. It names the most popular item, and no real user."""
+    data = graph.data
+    item = data.item_ids.keys[np.bincount(data.edges.item).argmax()]
+    values: dict[str, Any] = {"user_id": "a-user-id", "item_id": item, "exclude": item}
+    values |= {"count": 1, "tag": "", "rating": data.levels[-1], "time": 0}
+    for name, spec in (signatures.features[USER] | signatures.features[ITEM]).items():
+        values[name] = "a value" if spec.dtype == tf.string else np.zeros(spec.shape[1:])
     return {
         signature: {
             name: tf.reshape(tf.constant(values[name], spec.dtype), [1, -1][: spec.shape.rank])
@@ -96,8 +101,8 @@ def _example_requests(view: ModelGraph, signatures: Signatures) -> dict[str, Ten
 
 def _check(
     folder: Path,
-    view: ModelGraph,
-    caller: Caller,
+    graph: ModelGraph,
+    runner: Runner,
     request: ListRequest,
     requests: dict[str, Tensors],
 ) -> None:
@@ -107,20 +112,20 @@ def _check(
     answers = [served.signatures[name](**inputs) for name, inputs in requests.items()]
     sound = all(np.isfinite(x).all() for x in tf.nest.flatten(answers) if x.dtype.is_floating)
 
-    data = view.data
+    data = graph.data
     user, item = (np.linspace(0, len(data.ids(side)) - 1, 16, dtype=np.int32) for side in SIDES)
     user_id, item_id = tf.constant(data.user_ids.keys[user]), tf.constant(data.item_ids.keys[item])
     time = np.full(len(user), data.edges.time[0])
-    at = {"time": tf.constant(time)} if view.timed else {}
+    at = {"time": tf.constant(time)} if graph.timed else {}
     scores = served.signatures["score"](user_id=user_id, item_id=item_id, **at)["score"]
     lists = served.signatures["serving_default"](user_id=user_id)
-    expected = caller.recommend(user, request)
+    expected = runner.recommend(user, request)
     width = expected.item.shape[1]
     # Items with near-equal scores may swap places when the arithmetic is fused differently.
     listed = data.item_ids.positions(lists["item_id"].numpy()[:, :width].ravel())
     if not (
         sound
-        and np.allclose(scores, caller.score(user, item, time), rtol=1e-3, atol=1e-4)
+        and np.allclose(scores, runner.score(user, item, time), rtol=1e-3, atol=1e-4)
         and np.allclose(lists["score"][:, :width], expected.score, rtol=1e-3, atol=1e-4)
         and np.mean(listed == expected.item.ravel()) > 0.9
     ):

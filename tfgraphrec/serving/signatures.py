@@ -1,4 +1,4 @@
-"""The export's signatures: `Answers` with string ids, under TF Serving's rules.
+"""The export's signatures: the `Pipeline` with string ids, under TF Serving's rules.
 
 All tensors are dense and have the batch axis first. K is fixed, as the server's batcher refuses
 scalars, and a list input comes with its `count`, as the batcher pads with real values.
@@ -13,12 +13,15 @@ import numpy as np
 import tensorflow as tf
 
 from tfgraphrec.data.columns import Side
+from tfgraphrec.graph.histories import no_events
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import ITEM, SIDES, USER
 from tfgraphrec.graph.vocabulary import lookup, string_table
-from tfgraphrec.serving.answers import PADDING_SCORE, SHORT_LIST, Answers, Lists, Options
-from tfgraphrec.serving.network import Network, traced
-from tfgraphrec.serving.snapshot import SOURCE_NAMES
+from tfgraphrec.layers.tracing import traced
+from tfgraphrec.serving.cache import BASIS_NAMES
+from tfgraphrec.serving.pipeline import PADDING_SCORE, Lists, Pipeline
+from tfgraphrec.serving.rules import Rules
+from tfgraphrec.serving.runner import ListRequest
 
 Tensors = dict[str, tf.Tensor]
 _STRINGS = tf.TensorSpec([None], tf.string)
@@ -43,40 +46,34 @@ def input_names(side: str, features: Sequence[str]) -> list[str]:
 class Signatures:
     """Builds the module that is saved. It tracks only what the signatures read."""
 
-    def __init__(
-        self,
-        network: Network,
-        answers: Answers,
-        *,
-        k: int,
-        allowed: np.ndarray | None,
-        exclude_seen: bool,
-    ) -> None:
-        view = network.view
-        self._answers, self._k, self._exclude_seen = answers, k, exclude_seen
-        self._allowed = None if allowed is None else tf.Variable(allowed, trainable=False)
-        self._positions = {side: string_table(view.data.ids(side).keys) for side in SIDES}
-        self._item_ids = tf.Variable(np.append("", view.data.item_ids.keys), trainable=False)
+    def __init__(self, pipeline: Pipeline, request: ListRequest, serves_history: bool) -> None:
+        graph = pipeline.graph
+        self._pipeline, self._k, self._exclude_seen = pipeline, request.k, request.exclude_seen
+        allowed = [True] if request.allowed is None else request.allowed
+        self._allowed = tf.Variable(allowed, trainable=False)
+        self._positions = {side: string_table(graph.data.ids(side).keys) for side in SIDES}
+        self._item_ids = tf.Variable(np.append("", graph.data.item_ids.keys), trainable=False)
         self.features: dict[Side, dict[str, tf.TensorSpec]] = {}
-        for side, vocabulary in view.vocabularies.items():
+        for side, vocabulary in graph.vocabularies.items():
             names = input_names(side, [field.name for field in vocabulary.fields])
             self.features[side] = dict(zip(names, vocabulary.specs(), strict=True))
 
         self.module = tf.Module()
         self.functions = {}
-        for name, (function, specs) in self._offered(network).items():
+        for name, (function, specs) in self._offered(serves_history).items():
             self.functions[name] = _signature(function, specs)
         variables = (x for function in self.functions.values() for x in function.variables)
         self.module.state = list({x.ref(): x for x in variables}.values())
         self.module.tables = [
-            answers.snapshot.tags,
+            pipeline.filters.tags,
             *self._positions.values(),
-            *view.vocabularies.values(),
+            *graph.vocabularies.values(),
         ]
 
-    def _offered(self, network: Network) -> dict[str, tuple[Callable[..., Tensors], Tensors]]:
+    def _offered(self, serves_history: bool) -> dict[str, tuple[Callable[..., Tensors], Tensors]]:
+        assembly = self._pipeline.assembly
         user, item, tag = {"user_id": _STRINGS}, {"item_id": _STRINGS}, {"tag": _STRINGS}
-        time = {"time": tf.TensorSpec([None], tf.int64)} if network.view.timed else {}
+        time = {"time": tf.TensorSpec([None], tf.int64)} if self._pipeline.graph.timed else {}
         offered: dict[str, tuple[Callable[..., Tensors], Tensors]] = {
             "serving_default": (self._recommend, user),
             "score": (self._score, user | item | time),
@@ -85,9 +82,9 @@ class Signatures:
                 user | {"exclude": _STRING_LISTS, "count": _COUNTS} | tag,
             ),
         }
-        if network.traits.personal and network.traits.serves_history:
+        if assembly.parts and serves_history:
             history = {"item_id": _STRING_LISTS, "count": _COUNTS} | tag
-            if network.traits.predicts == "rating":
+            if assembly.predicts == "rating":
                 history["rating"] = tf.TensorSpec([None, None], tf.float32)
             if time:
                 history["time"] = tf.TensorSpec([None, None], tf.int64)
@@ -96,58 +93,69 @@ class Signatures:
             offered["recommend_from_attributes"] = (self._from_attributes, self.features[USER])
         if self.features[ITEM]:
             offered["score_new_items"] = (self._score_new_items, user | self.features[ITEM])
-        if "embedding" in self._answers.snapshot.read().items:
+        if assembly.retriever is not None:
             offered["similar_items"] = (self._similar_items, item)
             offered["embed_users"] = (lambda user_id: self._embed(USER, user_id), user)
             offered["embed_items"] = (lambda item_id: self._embed(ITEM, item_id), item)
         return offered
 
-    def _recommend(self, user_id: tf.Tensor) -> Tensors:
-        options = self._options(tf.zeros_like(user_id))
-        return self._named(self._answers.recommend(self._find(USER, user_id), options))
+    def _recommend(self, user_id: tf.Tensor, **rules: Any) -> Tensors:
+        user = self._find(USER, user_id)
+        return self._named(
+            self._pipeline.recommend(user, self._rules(tf.size(user), **rules)).lists
+        )
 
     def _score(self, user_id: tf.Tensor, item_id: tf.Tensor, **time: tf.Tensor) -> Tensors:
         pair = self._find(USER, user_id), self._find(ITEM, item_id)
-        score, source = self._answers.score(*pair, **time)
-        return {"score": score, "source": tf.gather(SOURCE_NAMES, source)}
+        score, basis = self._pipeline.score(*pair, **time)
+        return {"score": score, "source": tf.gather(BASIS_NAMES, basis)}
 
     def _recommend_filtered(
         self, user_id: tf.Tensor, exclude: tf.Tensor, count: tf.Tensor, tag: tf.Tensor
     ) -> Tensors:
         excluded = _trimmed(count, item=self._find(ITEM, exclude))
-        user = self._find(USER, user_id)
-        return self._named(self._answers.recommend(user, self._options(tag), excluded))
+        return self._recommend(user_id, tag=tag, excluded=excluded)
 
     def _from_history(
-        self, item_id: tf.Tensor, count: tf.Tensor, tag: tf.Tensor, **fields: tf.Tensor
+        self, item_id: tf.Tensor, count: tf.Tensor, tag: tf.Tensor, **given: tf.Tensor
     ) -> Tensors:
-        fields = {"rating": tf.fill(tf.shape(item_id), np.nan)} | fields
-        history = _trimmed(count, item=self._find(ITEM, item_id), **fields)
-        return self._named(self._answers.recommend_from_history(history, self._options(tag)))
+        graph = self._pipeline.graph
+        goal = np.int32(np.argmax(graph.data.goal_kinds))
+        usual = {"rating": np.nan, "time": np.int64(0), "kind": goal, "weight": 1.0}
+        fields = {name: tf.fill(tf.shape(item_id), value) for name, value in usual.items()} | given
+        events = _trimmed(count, item=self._find(ITEM, item_id), **fields)
+        attributes, rules = (
+            graph.vocabularies[USER].blank(tf.size(tag)),
+            self._rules(tf.size(tag), tag=tag),
+        )
+        return self._named(self._pipeline.recommend_visitors(events, attributes, rules))
 
     def _from_attributes(self, **inputs: tf.Tensor) -> Tensors:
         features = [inputs[name] for name in self.features[USER]]
-        options = self._options(tf.fill(tf.shape(features[0])[:1], ""))
-        return self._named(self._answers.recommend_from_attributes(features, options))
+        count = tf.shape(features[0])[0]
+        attributes = self._pipeline.graph.vocabularies[USER].encode(features, count)
+        return self._named(
+            self._pipeline.recommend_visitors(no_events(count), attributes, self._rules(count))
+        )
 
     def _score_new_items(self, user_id: tf.Tensor, **inputs: tf.Tensor) -> Tensors:
         features = [inputs[name] for name in self.features[ITEM]]
-        return {"score": self._answers.score_new_items(self._find(USER, user_id), features)}
+        return {"score": self._pipeline.score_new_items(self._find(USER, user_id), features)}
 
     def _similar_items(self, item_id: tf.Tensor) -> Tensors:
-        options = self._options(tf.zeros_like(item_id))
-        outputs = self._named(self._answers.similar_items(self._find(ITEM, item_id), options))
+        item = self._find(ITEM, item_id)
+        outputs = self._named(self._pipeline.similar_items(item, self._rules(tf.size(item))))
         return {"item_id": outputs["item_id"], "score": outputs["score"]}
 
     def _embed(self, side: Side, ids: tf.Tensor) -> Tensors:
-        return {"embedding": self._answers.embed(side, self._find(side, ids))}
+        return {"embedding": self._pipeline.embed(side, self._find(side, ids))}
 
     def _find(self, side: Side, ids: tf.Tensor) -> tf.Tensor:
         return lookup(self._positions[side], ids)
 
-    def _options(self, tag: tf.Tensor) -> Options:
-        allowed = tf.constant([True]) if self._allowed is None else self._allowed.read_value()
-        return Options(tf.constant(self._k), allowed, self._exclude_seen, SHORT_LIST, tag)
+    def _rules(self, count: tf.Tensor, **rules: Any) -> Rules:
+        plain = Rules.plain(count, self._k, self._exclude_seen)
+        return plain._replace(allowed=self._allowed.read_value(), **rules)
 
     def _named(self, lists: Lists) -> Tensors:
         padding = [[0, 0], [0, self._k - tf.shape(lists.item)[1]]]
@@ -156,7 +164,7 @@ class Signatures:
         return {
             "item_id": tf.ensure_shape(items, [None, self._k]),
             "score": tf.ensure_shape(scores, [None, self._k]),
-            "source": tf.gather(SOURCE_NAMES, lists.source),
+            "source": tf.gather(BASIS_NAMES, lists.basis),
         }
 
 

@@ -1,41 +1,41 @@
-"""Saves of earlier formats as the present models, which then give the same answers."""
+"""Saves of earlier formats as the present models, one format at a time."""
 
-import dataclasses
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tfgraphrec.storage.archive import Saved
+from tfgraphrec.errors import DataError
+from tfgraphrec.storage import format_1, format_2
+from tfgraphrec.storage.saved import Saved
 
-# Format 1 had none of these parts, and with these values a model has none either.
-_SETTINGS_SINCE_2 = {
-    "spectral_width": 0,
-    "factor_width": 0,
-    "use_time": False,
-    "sharpening": 0.0,
-    "vote_weight": 0.0,
-    "borrowed_share": 0.0,
-}
-# At zero, these weights change nothing.
-_WEIGHTS_SINCE_2 = ("priors/", "bias_strengths", "taste/caution", "guess_gain")
+_UPGRADES = {1: format_1.upgraded, 2: format_2.upgraded}
 
 
-def settings(saved: Saved, kind: type) -> dict[str, Any]:
-    """The saved settings, and those that the dataclass `kind` has gained since."""
-    if saved.description["format"] > 1:
-        return saved.description["settings"]
-    names = {field.name for field in dataclasses.fields(kind)}
-    gained = {name: value for name, value in _SETTINGS_SINCE_2.items() if name in names}
-    return gained | saved.description["settings"]
+def migrated(saved: Saved) -> Saved:
+    while upgrade := _UPGRADES.get(saved.description["format"]):
+        saved = upgrade(saved)
+    return saved
 
 
-def weights(saved: Saved, shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
-    """The saved weights under the names of a model that has weights of these `shapes`."""
-    if saved.description["format"] > 1:
-        return saved.weights
-    gained = [name for name in shapes if name.startswith(_WEIGHTS_SINCE_2)]
-    found = {name: np.zeros(shapes[name], np.float32) for name in gained} | saved.weights
-    # GraphRec's factors from item features are now the items' prior, after its column of biases.
-    if (table := found.pop("described_factors/values/table", None)) is not None:
-        found["priors/1/attributes/values/table"] = np.pad(table, [(0, 0), (1, 0)])
-    return found
+def complete(
+    saved: Saved, initial: Mapping[str, np.ndarray], signal_names: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """Every weight of the model that was built from `saved`, given its `initial` ones.
+
+    A migration cannot know the order of the model's signals, so it leaves the blend's weights by
+    name, as the description's "blend". The parts that such a save never had stay as they start.
+    """
+    weights = dict(saved.weights)
+    if (blend := saved.description.get("blend")) is not None:
+        parts = {name.partition("/")[0] for name in weights}
+        weights |= {name: x for name, x in initial.items() if name.partition("/")[0] not in parts}
+        weights["blend/linear"] = np.zeros(len(signal_names), np.float32)
+        for signal, weight in blend.items():
+            weights["blend/linear"][list(signal_names).index(signal)] = weight
+    if _shapes(weights) != _shapes(initial):
+        raise DataError("The saved model is damaged: its weights do not fit its settings.")
+    return weights
+
+
+def _shapes(weights: Mapping[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
+    return {name: np.shape(values) for name, values in weights.items()}

@@ -1,0 +1,103 @@
+"""Edge sets between items. Each item keeps its strongest edges, so memory follows the rows."""
+
+import itertools
+
+import numpy as np
+import scipy.sparse as sp
+import tensorflow_gnn as tfgnn
+
+from tfgraphrec.data.rows import Rows, latest_per_pair, order_by
+from tfgraphrec.graph.schema import ITEM
+
+_VOTERS = 20
+# Counting what is picked together takes Σ |N(u)|² steps, so long histories give their latest part.
+_MOST_PICKS, _MOST_STEPS, _STEPS_PER_PASS = 1000, 2e8, 2**23
+_MOST_ORDERED_EVENTS, _WINDOW = 2_000_000, 20
+
+
+def picked_with(events: Rows, item_count: int) -> tfgnn.EdgeSet:
+    """Edges with the features "closeness", C = ÂᵀÂ for Â = D^-½ A D^-½, and "vote".
+
+    A holds the distinct pairs of `events`. A vote is √C on an item's 20 strongest edges, else 0.
+    """
+    picks = latest_per_pair(events)
+    per_user, per_item = np.bincount(picks.user), np.bincount(picks.item)
+    most, budget = _MOST_PICKS, max(_MOST_STEPS, 20 * len(picks))
+    while (np.minimum(per_user, most) ** 2).sum() > budget:
+        most = most * 3 // 4
+    picks = picks.take(order_by(picks.user))
+    picks = picks.take(np.cumsum(per_user)[picks.user] - np.arange(len(picks)) <= most)
+    weights = (per_user[picks.user] * per_item[picks.item]) ** -0.5
+    shape = len(per_user), item_count
+    by_user = sp.csr_array((weights, (picks.user, picks.item)), shape, np.float32)
+    by_item = by_user.T.tocsr()
+
+    work = np.cumsum(np.bincount(picks.item, np.minimum(per_user, most)[picks.user], item_count))
+    cuts = [0, *np.flatnonzero(np.diff(work // _STEPS_PER_PASS)) + 1, item_count]
+    found = [
+        _strongest(by_item[start:stop] @ by_user, start, _edges_per_item(len(events), item_count))
+        for start, stop in itertools.pairwise(cuts)
+    ]
+    source, target, closeness, rank = map(np.concatenate, zip(*found, strict=True))
+    return _edge_set(
+        source, target, closeness=closeness, vote=np.sqrt(closeness) * (rank < _VOTERS)
+    )
+
+
+def picked_after(events: Rows, item_count: int) -> tfgnn.EdgeSet:
+    """Edges with the features "after", "before" and "near", from `events`, oldest first.
+
+    Each time that a user picks j g steps after i, after_ij and before_ji gain 2^(1 − g) if g ≤ 4,
+    near_ij gains 2^((1 − g) / 8) if g ≤ 20, and near_ji half of that. All are then divided by a
+    power of both items' counts, or best sellers would be everyone's neighbours.
+    """
+    events = events.take(slice(-_MOST_ORDERED_EVENTS, None))
+    order = order_by(events.user)
+    user, item = events.user[order], events.item[order]
+
+    def pairs_within(steps: int, half_life: float) -> sp.csr_array:
+        starts = [np.flatnonzero(user[:-gap] == user[gap:]) for gap in range(1, steps + 1)]
+        gaps = np.repeat(np.arange(steps, dtype=np.int8), [len(x) for x in starts])
+        first = np.concatenate(starts)
+        weights = np.exp2(-gaps.astype(np.float32) / half_life)
+        return sp.csr_array((weights, (item[first], item[first + gaps + 1])), (item_count,) * 2)
+
+    counts = np.bincount(item, minlength=item_count).astype(np.float32) + 3
+    close, wide = pairs_within(4, 1), pairs_within(_WINDOW, 8)
+    tables = {"after": (close, 0.25), "before": (close.T, 0.25), "near": (wide + wide.T / 2, 0.4)}
+    scaled = {
+        name: (sp.diags(counts**-0.5) @ table @ sp.diags(counts**-power)).tocsr()
+        for name, (table, power) in tables.items()
+    }
+    strength = scaled["near"] + 2 * scaled["after"]
+    source, target, *_ = _strongest(strength, 0, _edges_per_item(len(events), item_count))
+    features = {}
+    for name, table in scaled.items():
+        table.sort_indices()  # Or each look-up would scan its row.
+        features[name] = np.asarray(table[source, target]).ravel() if len(source) else source
+    return _edge_set(source, target, **features)
+
+
+def _edges_per_item(event_count: int, item_count: int) -> int:
+    return int(np.clip(5 * event_count / item_count, _VOTERS, 200))
+
+
+def _strongest(table: sp.csr_array, first_row: int, most: int) -> tuple[np.ndarray, ...]:
+    """The source, target, value and rank of each row's `most` largest cells off the diagonal."""
+    row = np.repeat(np.arange(table.shape[0], dtype=np.int32), np.diff(table.indptr))
+    values = np.where(table.indices == row + first_row, 0, table.data).astype(np.float32)
+    # The bits of floats that are not negative sort as the floats do.
+    order = order_by(row, -values.view(np.int32))
+    rank = np.arange(len(row)) - table.indptr[row]
+    kept = np.flatnonzero(rank < most)
+    kept = kept[values[order[kept]] > 0]
+    return row[kept] + first_row, table.indices[order[kept]], values[order[kept]], rank[kept]
+
+
+def _edge_set(source: np.ndarray, target: np.ndarray, **features: np.ndarray) -> tfgnn.EdgeSet:
+    ends = ((ITEM, x.astype(np.int32)) for x in (source, target))
+    return tfgnn.EdgeSet.from_fields(
+        sizes=[len(source)],
+        features={name: x.astype(np.float32) for name, x in features.items()},
+        adjacency=tfgnn.Adjacency.from_indices(*ends, validate=False),
+    )

@@ -1,0 +1,1 @@
+"""What recipes are made of. A part is one Keras layer with one idea."""

@@ -1,0 +1,150 @@
+"""Item neighbours: what was picked with a user's items, or after them, and what lies near them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+
+from tfgraphrec.data import Rows
+from tfgraphrec.graph.histories import Histories
+from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.ragged import Ragged, sum_by_pair, where
+from tfgraphrec.layers.propagation import EdgeMatrix
+from tfgraphrec.parts.part import Candidates, Catalogue, HistoryPart, Scorer
+
+# By name, how much each event [E, 1] of a history counts.
+Starts = Mapping[str, Callable[[Histories], tf.Tensor]]
+
+
+def pair_weights(histories: Histories, starts: Sequence[Callable]) -> tf.Tensor:
+    """[Q, S]: how much each of a user's items counts. Repeats add up, but to at most 1."""
+    weights = tf.concat([start(histories) for start in starts], 1) * histories.evidence[:, None]
+    return tf.minimum(histories.per_pair(weights), 1.0)
+
+
+class ItemEdges(NamedTuple):
+    """Per item, a list of `item` and `values` [.., L], and each value's largest [I, L]."""
+
+    lists: Ragged
+    peaks: tf.Tensor
+
+
+class Neighbours(HistoryPart):
+    """Follows item-to-item edges from a user's items.
+
+        x_sl(u, i) = Σ_j w_s(u, j) · e_l(j, i),     signal_sl = ln(1 + 100 x_sl / m_sl(u))
+
+    w_s is one of the `starts`, and e_l one of the edges' `features`. m_sl, the length of the
+    vector of w_s(u, j) · max_i e_l(j, i), puts all users on one scale. Each feature in `linear`
+    gives one more signal, x / √Σ_j w(u, j) for the first start.
+
+    Args:
+        edges: From events and the number of items to the edge set.
+        depth: How many of a user's latest events are followed.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        edges: Callable[[Rows, int], tfgnn.EdgeSet],
+        features: Sequence[str],
+        starts: Starts,
+        *,
+        depth: int,
+        proposes: int,
+        linear: Sequence[str] = (),
+        initial: Mapping[str, float] | None = None,
+    ) -> None:
+        names = [f"{feature}_{start}" for start in starts for feature in features]
+        super().__init__(name, [*names, *linear], proposes, initial)
+        self.reason = name.replace("_", " ")
+        self.edges, self.starts, self.depth = edges, tuple(starts.values()), depth
+        self.features, self.logged = (*features, *linear), len(features)
+
+    def count(self, graph: ModelGraph) -> ItemEdges:
+        size = len(graph.data.item_ids)
+        edges = self.edges(graph.evidence, size)
+        source, values = edges.adjacency.source, tf.stack([edges[x] for x in self.features], 1)
+        peaks = tf.math.unsorted_segment_max(values[:, : self.logged], source, size)
+        lists = Ragged.group(source, size, item=edges.adjacency.target, values=values)
+        return ItemEdges(lists, tf.maximum(peaks, 0))
+
+    def scorer(self, counts: ItemEdges, histories: Histories, catalogue: Catalogue) -> Scorer:
+        recent = where(tf.gather(histories.steps, histories.last) < self.depth)
+        weights = tf.gather(pair_weights(histories, self.starts), recent)
+        user, item = (tf.gather(x, tf.gather(histories.last, recent)) for x in histories[1:3])
+
+        def per_user(values: tf.Tensor) -> tf.Tensor:
+            return tf.math.unsorted_segment_sum(values, user, histories.count)
+
+        tops = weights[:, :, None] * tf.gather(counts.peaks, item)[:, None]
+        scale = tf.math.rsqrt(per_user(tf.square(tops)) + 1e-20)
+        # One factor for each of a user's items, start and feature, so that an edge costs a product.
+        factors = weights[:, :, None] * tf.gather(scale, user)
+        plain = weights[:, :1] * tf.gather(tf.math.rsqrt(per_user(weights[:, :1]) + 1e-9), user)
+        splits, edge = counts.lists.records(item)
+        start = Ragged(splits, {}).owners
+        ends = tf.gather(user, start), tf.gather(counts.lists.fields["item"], edge)
+        values, width = counts.lists.fields["values"], len(self.starts) * self.logged
+
+        def terms(kept: tf.Tensor) -> tf.Tensor:
+            found, origin = tf.gather(values, tf.gather(edge, kept)), tf.gather(start, kept)
+            logged = tf.gather(tf.reshape(factors, [-1, width]), origin) * tf.tile(
+                found[:, : self.logged], [1, len(self.starts)]
+            )
+            return tf.concat([logged, tf.gather(plain, origin) * found[:, self.logged :]], 1)
+
+        def signals(candidates: Candidates) -> tf.Tensor:
+            sums = sum_by_pair(*ends, terms, candidates.user, candidates.item)
+            return tf.concat([tf.math.log1p(100 * sums[:, :width]), sums[:, width:]], 1)
+
+        def retrieve() -> tf.Tensor:
+            strength = tf.add_n(
+                [
+                    tf.gather(factor, start) * tf.gather(values[:, n], edge)
+                    for n, factor in enumerate(tf.unstack(tf.reduce_sum(factors, 1), axis=1))
+                ]
+            )
+            return as_matrix(*ends, strength, histories.count, catalogue)
+
+        return Scorer(signals, retrieve)
+
+
+class NearEmbeddings(HistoryPart):
+    """How near an item's embedding k_i lies to those of a user's items.
+
+        signal_s = k_i · unit(Σ_j w_s(u, j) k_j / √|N(j)|)
+
+    With w by recency, this puts time on a user's edges. A negative weight for the plain mean
+    sharpens the user's embedding, which propagation has blurred.
+    """
+
+    def __init__(self, starts: Starts, bias_columns: int) -> None:
+        super().__init__("near_embeddings", list(starts))
+        self.starts, self.bias_columns = tuple(starts.values()), bias_columns
+
+    def scorer(self, counts: tuple[()], histories: Histories, catalogue: Catalogue) -> Scorer:
+        user, item = (tf.gather(x, histories.last) for x in (histories.user, histories.item))
+        damping = tf.math.rsqrt(tf.maximum(tf.gather(catalogue.degree, item), 1))
+        shape, width = (histories.count, tf.size(catalogue.degree)), catalogue.embedding.shape[1]
+        taste = tf.sequence_mask(width - self.bias_columns, width, tf.float32)
+        queries = [
+            tf.math.l2_normalize(
+                (EdgeMatrix(user, item, x * damping, shape, distinct=True) @ catalogue.embedding)
+                * taste,
+                1,
+            )
+            for x in tf.unstack(pair_weights(histories, self.starts), axis=1)
+        ]
+        return Scorer(lambda candidates: candidates.dots(queries, candidates.catalogue.embedding))
+
+
+def as_matrix(
+    user: tf.Tensor, item: tf.Tensor, values: tf.Tensor, count: tf.Tensor, catalogue: Catalogue
+) -> tf.Tensor:
+    """[count, I]: the sums of `values` by user and item."""
+    size = tf.size(catalogue.order, tf.int64)
+    cells = tf.cast(user, tf.int64) * size + tf.cast(item, tf.int64)
+    count = tf.cast(count, tf.int64)
+    return tf.reshape(tf.math.unsorted_segment_sum(values, cells, count * size), [count, size])

@@ -1,0 +1,1 @@
+"""What a model is to be, without TensorFlow: settings, rules on the data's shape, and needs."""
