@@ -21,7 +21,8 @@ def traced(function: Callable[..., Any], *specs: Any, gradients: bool = False, *
         with contextlib.nullcontext() if gradients else forward_only():
             return function(*inputs, **named_inputs)
 
-    with tf.init_scope():  # The first use may be inside another traced function.
+    # The first use may be inside another traced function. No tape records in an init_scope.
+    with contextlib.nullcontext() if gradients else tf.init_scope():
         return tf.function(plain, autograph=False).get_concrete_function(*specs, **named)
 
 
