@@ -126,7 +126,7 @@ def test_a_number_is_the_same_time_in_a_frame_and_a_file(given, read, write):
 def test_locating_kinds_and_weights(data):
     rows, _, _ = data.locate(LOG[["user", "item"]], targets=False)
     assert (set(rows.kind), set(rows.weight), set(rows.time)) == ({1}, {1}, {0})
-    other = LOG.assign(action=["BUY", "add", "view"] * 2)
+    other = LOG.assign(action=["BUY.", "add", "ｖｉｅｗ"] * 2)
     assert data.locate(other, targets=False)[0].kind.tolist() == [1, -1, 0] * 2
     rows, _, _ = data.locate(Data(other, **OPTIONS), targets=True)
     assert rows.kind.tolist() == [0, -1, 0, 1, 1, -1]

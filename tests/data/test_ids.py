@@ -117,7 +117,7 @@ def test_ids_in_a_file(write, cells, expected):
 )
 def test_ids_that_a_spreadsheet_damaged(write, cell, cause):
     with pytest.raises(DataError, match=f"row 3.*{cause}"):
-        Data(write(f"user,item\n12,a\n{cell},a\n"))
+        Data(write(f"user,item\n1012,a\n{cell},a\n"))
 
 
 def test_ids_match_across_tables_of_other_types(write):

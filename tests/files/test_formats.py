@@ -4,6 +4,7 @@ import gzip
 import json
 import zipfile
 
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -101,6 +102,7 @@ def test_a_folder_of_days(write, tmp_path):
     for name, text in {"day3.csv": "user,item,rating\n", "day4.csv": "", ".DS_Store": "\0"}.items():
         write(text, name)
     assert rows_of(tmp_path) == ROWS
+    assert "parts joined: 3, files without rows: 2" in str(Data(tmp_path))
     write("user,item,rating\n1,2,five\n", "day12.csv")
     with pytest.raises(DataError, match=r"row 2 of 'day12\.csv'"):
         rows_of(tmp_path)
@@ -161,6 +163,14 @@ def test_ratings_are_not_taken_for_links(workbook):
     with pytest.raises(DataError, match="Name a sheet"):
         Data(path, social=path)
     assert len(Data(path, social=f"{path}#B").links) == 1
+
+
+def test_a_cell_in_a_far_corner_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["NTO300000"] = "stray"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(DataError, match="larger than the limit"):
+        Data(tmp_path / "far.xlsx")
 
 
 def test_limits_hold_for_all_parts_together_and_before_unpacking(workbook, tmp_path, monkeypatch):

@@ -268,7 +268,9 @@ def test_social_columns_go_by_their_names(write, text, options):
     assert data.user_ids.values[data.links].tolist() == [[2, 3]]
 
 
-@pytest.mark.parametrize("text", ["id,a,b\n1,2,3\n", "since,a,b\n2024,2,3\n"])
+@pytest.mark.parametrize(
+    "text", ["id,a,b\n1,2,3\n", "id,follower\n1,2\n2,3\n3,1\n4,1\n", "since,a,b\n2024,2,3\n"]
+)
 def test_social_columns_in_doubt(write, text):
     with pytest.raises(DataError, match="follower= and followed="):
         Data(pd.DataFrame({"user": [1, 2, 3], "item": 1}), social=write(text))

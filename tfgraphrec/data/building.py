@@ -103,7 +103,7 @@ def build(
         merged = len(given) - loops - len(links)
         notes["social"] = _notes(follows, self_links=loops, repeats_merged=merged)
 
-    contents = Contents(
+    return Contents(
         columns=columns,
         places=dict(places),
         user_ids=ids["user"],
@@ -118,8 +118,6 @@ def build(
         options=options_later,
         unused_columns=unused,
     )
-    notes["interactions"]["repeats_merged"] = int(goals.sum()) - len(contents.rows)
-    return contents
 
 
 def rating_levels(ratings: np.ndarray) -> np.ndarray:
@@ -164,7 +162,7 @@ def _notes(table: Table, **counts: Any) -> dict[str, Any]:
 
 def _check_overlap(column: Column, listed: Ids, known: Ids, side: Side) -> None:
     if not len(listed):
-        raise column.table.error("there are no rows. Fill it in or leave it out.")
+        raise column.table.error("there are no rows with ids. Fill it in or leave it out.")
     if (known.positions(listed) < 0).all():
         raise column.error(
             f"none of its ids ({listing(listed.keys[:4], 3)}) is among the {side}s of the "

@@ -123,6 +123,9 @@ class Data(Contents):
             ),
         )
         vars(self).update(vars(contents))
+        # Only now has the table's text left the memory that finding repeats needs.
+        goals = int(self.is_goal(self.recorded).sum())
+        self.notes["interactions"]["repeats_merged"] = goals - len(self.rows)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -11,6 +11,7 @@ from tfgraphrec.data.contents import Contents
 
 _COUNTS = {
     "parts": "parts joined",
+    "empty_files": "files without rows",
     "missing_ids": "rows without an id skipped",
     "outside_scale": "rows outside the scale skipped",
     "title_rows": "title rows skipped",

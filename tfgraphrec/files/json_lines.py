@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tfgraphrec.errors import DataError
-from tfgraphrec.files.limits import check_shape
+from tfgraphrec.files.limits import check_bytes, check_shape
 
 # Columns of Python objects take several times the memory.
 _TYPES = {"integer": pa.int64(), "string": pa.large_string(), "floating": pa.float64()}
@@ -26,6 +26,8 @@ def read_json_lines(raw: bytes) -> pd.DataFrame:
         records = [_record(row, line) for row, line in batch.items()]
         keys.update(dict.fromkeys(itertools.chain.from_iterable(records)))
         check_shape(columns=len(keys))
+        # Keys that few lines have make a small file a vast table.
+        check_bytes(32 * len(keys) * max(batch))
         columns = {key: _column([record.get(key) for record in records]) for key in keys}
         frames.append(pd.DataFrame(columns, index=list(batch)))
     if not frames:

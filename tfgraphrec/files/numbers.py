@@ -10,6 +10,7 @@ from tfgraphrec.files.table import Column, Distinct
 
 # What spreadsheets, databases, R and people put where there is no value.
 GAP = r"|-+|–|—|\?|\.|n/?a|n\.a\.|#n/a|nan|nat|null|none|nil|unknown|missing|<na>|\\N"
+GAP += r"|#(div/0|value|ref|num|null)!|#name\?"
 
 _SIGNS = "[$€£¥₹₩%]"
 _POINT = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?"
@@ -102,6 +103,9 @@ def _bare(distinct: Distinct) -> Distinct:
     for pattern, replacement in [
         ("−", "-"),
         (rf"^'|^{_SIGNS} ?| ?{_SIGNS}$", ""),
+        # Accounts write a negative number as (3) or 3-.
+        (rf"^\({_SIGNS}?([\d.,]+)\)$", r"-\1"),
+        (r"^([\d.,]+)-$", r"-\1"),
         (rf"^-{_SIGNS}", "-"),
         (r"[ '’](\d{3})\b", r"\1"),
     ]:

@@ -113,7 +113,8 @@ class _Reader:
 
     def _parts(self, files: dict[str, tuple[int, Any]], sheet: str | None, remedy: str) -> Table:
         """Joins files, each given by its size and a function that opens it."""
-        names = [x for x in files if files[x][0] and not any(map(_CLUTTER.fullmatch, x.split("/")))]
+        named = [x for x in files if not any(map(_CLUTTER.fullmatch, x.split("/")))]
+        names = [x for x in named if files[x][0]]
         if not names:
             raise DataError("it holds no file with rows. Check the path.")
         check_bytes(sum(files[name][0] for name in names))
@@ -125,7 +126,11 @@ class _Reader:
                     tables[name] = _with_partitions(self._file(name, file, sheet), name)
             except _DAMAGE as error:
                 raise DataError(f"{quote(name)}: {error}") from None
-        return join(self.name, tables, self.wanted, remedy)
+        table = join(self.name, tables, self.wanted, remedy)
+        # A failed export leaves one.
+        if empty := len(named) - sum(len(part) > 0 for part in tables.values()):
+            table.notes["empty_files"] = empty
+        return table
 
     def _file(self, name: str, file: Any, sheet: str | None) -> Table:
         path = PurePath(name.lower())

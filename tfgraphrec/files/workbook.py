@@ -1,28 +1,33 @@
 """The sheets of an xlsx workbook, and which of them hold a table."""
 
+import contextlib
 import warnings
 from pathlib import PurePath
-from typing import IO
+from typing import IO, Any
 
-import pandas as pd
 import pyarrow as pa
 
 from tfgraphrec.errors import DataError
 from tfgraphrec.files.cells import from_cells
 from tfgraphrec.files.joining import join
 from tfgraphrec.files.layout import HEAD_ROWS, Wanted
+from tfgraphrec.files.limits import check_bytes, check_shape
 from tfgraphrec.files.table import Table, as_text, fold, listing, quote
 
 
 def read_workbook(name: str, file: IO[bytes], wanted: Wanted, title: str | None) -> Table:
     """Returns the sheet called `title`, or else all the visible sheets that hold the table."""
+    # It is slow to import, and most tables are no workbooks.
+    import openpyxl
+
     with warnings.catch_warnings():
         # openpyxl warns about styles and other parts that have no bearing on the cells.
         warnings.simplefilter("ignore", UserWarning)
-        with pd.ExcelFile(file, engine="openpyxl") as book:
-            titles = _titles(book, wanted, title)
-            sheets = pd.read_excel(book, titles, header=None, dtype=object, na_filter=False)
-    tables = {x: _table(name, sheet, wanted) for x, sheet in sheets.items() if not sheet.empty}
+        with contextlib.closing(
+            openpyxl.load_workbook(file, read_only=True, data_only=True)
+        ) as book:
+            sheets = {x: _rows(book[x]) for x in _titles(book.worksheets, wanted, title)}
+    tables = {x: _table(name, rows, wanted) for x, rows in sheets.items() if any(rows)}
     if not tables:
         raise DataError("the workbook is empty." if title is None else "the sheet is empty.")
     # A cover or a page of notes has one column.
@@ -40,8 +45,7 @@ def read_workbook(name: str, file: IO[bytes], wanted: Wanted, title: str | None)
     return table
 
 
-def _titles(book: pd.ExcelFile, wanted: Wanted, title: str | None) -> list[str]:
-    sheets = book.book.worksheets
+def _titles(sheets: list[Any], wanted: Wanted, title: str | None) -> list[str]:
     if title is None:
         visible = [sheet.title for sheet in sheets if sheet.sheet_state == "visible"]
         return [x for x in visible if fold(x) in wanted.titles] or visible
@@ -52,11 +56,33 @@ def _titles(book: pd.ExcelFile, wanted: Wanted, title: str | None) -> list[str]:
     return found[:1]
 
 
-def _table(name: str, sheet: pd.DataFrame, wanted: Wanted) -> Table:
-    sheet = sheet.map(as_text)
-    layout = wanted.locate(sheet.head(HEAD_ROWS).to_numpy().tolist())
-    columns = {str(place): pa.array(sheet[place].tolist(), pa.large_string()) for place in sheet}
-    return from_cells(name, pa.table(columns).slice(layout.start), layout, {})
+def _rows(sheet: Any) -> list[list[str]]:
+    """Returns the cells as text, without the empty ones at the end of a row or of the sheet."""
+    # Many programs state a wrong size.
+    sheet.reset_dimensions()
+    rows = [
+        _without_empty_end(list(map(as_text, row))) for row in sheet.iter_rows(values_only=True)
+    ]
+    return _without_empty_end(rows)
+
+
+def _without_empty_end(cells: list[Any]) -> list[Any]:
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _table(name: str, rows: list[list[str]], wanted: Wanted) -> Table:
+    width = max(map(len, rows))
+    # One cell in a far corner makes a small file a vast table.
+    check_shape(columns=width)
+    check_bytes(16 * width * len(rows))
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    layout = wanted.locate(rows[:HEAD_ROWS])
+    columns = [
+        pa.array(cells, pa.large_string()) for cells in zip(*rows[layout.start :], strict=True)
+    ]
+    return from_cells(name, pa.table(columns, names=list(map(str, range(width)))), layout, {})
 
 
 def _may_continue(sheet: Table, table: Table) -> bool:

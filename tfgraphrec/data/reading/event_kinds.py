@@ -1,5 +1,6 @@
 """The kinds of event, such as "view" and "purchase". Their case does not matter."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,15 +26,15 @@ def read_kinds(column: Column, known: tuple[str, ...]) -> tuple[np.ndarray, tupl
 
 def extend_kinds(known: tuple[str, ...], names: Any) -> tuple[np.ndarray, tuple[str, ...]]:
     """Returns the position of each name among the kinds, and those: `known`, and then new ones."""
-    kinds = {kind.casefold(): kind for kind in known}
+    kinds = {_key(kind): kind for kind in known}
     for name in pd.Series(names).sort_values():
-        kinds.setdefault(name.casefold(), name)
+        kinds.setdefault(_key(name), name)
         if len(kinds) > MAX_KINDS:
             raise DataError(
                 f"There are more than {MAX_KINDS} kinds of event, which is the limit. "
                 "event= takes a column of actions, such as 'view' and 'purchase'."
             )
-    positions = [list(kinds).index(name.casefold()) for name in names]
+    positions = [list(kinds).index(_key(name)) for name in names]
     return np.array(positions, dtype=np.int8), tuple(kinds.values())
 
 
@@ -51,9 +52,13 @@ def name_goal(goal: Any, has_kinds: bool) -> tuple[str, ...] | None:
 
 def match_goal(goal: Sequence[str], kinds: tuple[str, ...], column: Column) -> tuple[str, ...]:
     """Returns the kinds to predict, as the table spells them."""
-    spelt = {kind.casefold(): kind for kind in kinds}
-    if unknown := [name for name in goal if name.casefold() not in spelt]:
+    spelt = {_key(kind): kind for kind in kinds}
+    if unknown := [name for name in goal if _key(name) not in spelt]:
         raise column.error(
             f"goal= names {listing(unknown)}, but the kinds are {listing(kinds, MAX_KINDS)}."
         )
-    return tuple(dict.fromkeys(spelt[name.casefold()] for name in goal))
+    return tuple(dict.fromkeys(spelt[_key(name)] for name in goal))
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")

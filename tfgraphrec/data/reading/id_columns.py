@@ -174,7 +174,7 @@ def _without_number_format(spellings: Distinct, distinct: np.ndarray) -> np.ndar
         spellings.refuse(wide, "has full-width digits, unlike the other ids. Type it with 0 to 9.")
     marks = ",\u00a0\u202f" + ("." if spellings.column.table.notes.get("separator") == ";" else "")
     grouped = spellings.matches(rf"[1-9]\d{{0,2}}([{marks}]\d{{3}})+")
-    if (grouped | spellings.matches(r"\d{1,3}")).all():
+    if (grouped | spellings.matches(r"\d+")).all():
         spellings.refuse(
             grouped,
             "is an id with a thousands separator, so other tables would not match it. "

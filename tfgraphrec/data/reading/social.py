@@ -9,7 +9,7 @@ from tfgraphrec.data.reading.id_columns import IdColumn, read_ids
 from tfgraphrec.files.layout import Wanted, by_names, by_position
 from tfgraphrec.files.opening import open_table
 from tfgraphrec.files.options import ReadOptions
-from tfgraphrec.files.table import Column, Table, TableLike, fold, listing
+from tfgraphrec.files.table import Column, Table, TableLike, as_text, fold, listing
 
 _TITLES = ("social", "links", "follows", "followers", "friends", "friendships", "trust")
 _FOLLOWER = "follower|source|src|from|trust[eo]r"
@@ -29,10 +29,15 @@ def read_social(
         return all(map(table.find, names)) if names else _by_name(table) is not None
 
     table = open_table(source, Wanted("social", locate, fits, _TITLES), options)
-    keys = _by_option(table) or _by_name(table) or _by_place(table, known)
-    if len({table.require(key, _REMEDY).place for key in keys}) < 2:
+    chosen = _by_option(table)
+    keys = chosen or _by_name(table) or _by_place(table, known)
+    columns = [table.require(key, _REMEDY) for key in keys]
+    for column in [] if chosen else columns:
+        if _ROW_NUMBER.fullmatch(fold(column.name)) and _counts_rows(column):
+            raise column.error(f"it counts the rows, so it may not be users. {_REMEDY}")
+    if columns[0].place == columns[1].place:
         raise table.error(f"follower and followed are the same column. {_REMEDY}")
-    ends = [read_ids(table.require(key, _REMEDY), "user", known) for key in keys]
+    ends = [read_ids(column, "user", known) for column in columns]
     kept = (ends[0].codes >= 0) & (ends[1].codes >= 0)
     table.count("missing_ids", ~kept)
     return table, [end.where(kept) for end in ends]
@@ -41,6 +46,11 @@ def read_social(
 def _places(table: Table) -> list[int]:
     # An index that pandas saved comes first, and has no name.
     return list(range(table.names[:1] in ([""], ["Unnamed: 0"]), len(table.names)))
+
+
+def _counts_rows(column: Column) -> bool:
+    first = [as_text(cell) for cell in column.cells.iloc[:100]]
+    return len(first) > 3 and any(first == [str(n + x) for n in range(len(first))] for x in (0, 1))
 
 
 def _by_option(table: Table) -> list[str | int] | None:
@@ -74,12 +84,9 @@ def _by_place(table: Table, known: Ids) -> list[int]:
     if len(places) < 2:
         raise table.error("it needs two columns, follower and followed.")
     if table.headed and len(places) > 2 and len(table):
-        first, second = (Column(table, place).distinct().texts for place in places[:2])
-        counted = len(table) > 3 and any(
-            first.tolist() == list(map(str, range(start, start + len(table)))) for start in (0, 1)
-        )
-        strangers = any(np.all(known.positions(ids) < 0) for ids in (first, second))
-        if counted or strangers or _ROW_NUMBER.fullmatch(fold(table.names[places[0]])):
+        columns = [Column(table, place) for place in places[:2]]
+        strangers = any(np.all(known.positions(x.distinct().texts) < 0) for x in columns)
+        if strangers or _counts_rows(columns[0]) or _ROW_NUMBER.fullmatch(fold(columns[0].name)):
             raise table.error(
                 f"the first two of {listing(table.names)} may not be users. {_REMEDY}"
             )
