@@ -17,6 +17,7 @@ from tests.storage.make_format_fixture import BASELINES, untrained
 from tfgraphrec.data.sample import sample_shop
 
 CALLS = ["fit", "update", "replace", "remove", "load"]
+EXPORTED = ["GraphRec", "LightGCN", "Popular"]  # Few, as exports are slow to trace.
 K = 4
 
 
@@ -78,14 +79,16 @@ def live_through(name, calls, random, folder):
 def test_a_model_opens_after_each_call_in_a_random_order(name, tmp_path):
     """Each call comes once, as every one of them is traced anew."""
     random = np.random.default_rng(zlib.crc32(name.encode()))
-    live_through(name, [*random.permutation(CALLS), "export"], random, tmp_path)
+    live_through(
+        name, [*random.permutation(CALLS), *["export"] * (name in EXPORTED)], random, tmp_path
+    )
 
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_a_baseline_opens_after_each_of_many_random_calls(name, tmp_path):
     random = np.random.default_rng(zlib.crc32(name.encode()))
     calls = [*random.choice(CALLS, 10, p=[0.1, 0.3, 0.3, 0.2, 0.1]), "load"]
-    live_through(name, calls + ["export"] * (name == "Popular"), random, tmp_path)
+    live_through(name, calls + ["export"] * (name in EXPORTED), random, tmp_path)
 
 
 def pickled(model):

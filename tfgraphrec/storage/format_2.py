@@ -54,8 +54,8 @@ _OTHER_MODELS = _HEAD | {
 _REMOVED_SETTINGS = ("sharpening", "vote_weight", "direct_weight")
 # What the best possible prediction added to a candidate's retrieval logit.
 _PREDICTION_WEIGHT = 2.0
-# A typical cosine between a user's embedding and the mean of their items'.
-_USUAL_COSINE = 0.85
+# The cosine between a user's embedding and the mean of their items': the median on Gowalla.
+_USUAL_COSINE = 0.95
 
 
 def upgraded(saved: Saved) -> Saved:
