@@ -8,6 +8,8 @@ import pytest
 from tests.cases import shop
 from tfgraphrec.cli import main
 
+LOG = ["--time", "time", "--event", "event", "--goal", "purchase", "--weight", "quantity"]
+
 
 class Run(NamedTuple):
     status: int
@@ -38,7 +40,7 @@ def cli():
 
 @pytest.fixture(scope="session")
 def files(tmp_path_factory):
-    """A folder with the sample shop's four tables."""
+    """A folder with the sample shop's tables."""
     folder = tmp_path_factory.mktemp("shop")
     for name, table in vars(shop()).items():
         table.to_csv(folder / f"{name}.csv", index=False)

@@ -2,8 +2,9 @@ import pytest
 
 import tfgraphrec as gr
 from tests.cases import shop
-from tfgraphrec.cli.choosing import baselines_for, choose, obstacle
-from tfgraphrec.cli.commands import BASELINES, MODELS
+from tfgraphrec.cli import arguments
+from tfgraphrec.cli.choosing import baselines_for, choose
+from tfgraphrec.recipes import needs
 
 NOTHING = {"users": None, "items": None, "social": None}
 
@@ -32,25 +33,19 @@ def test_the_choice_follows_the_data(shape):
     make, model, baselines = SHAPES[shape]
     data = make()
     assert choose(data).model == model
-    assert baselines_for([model], data) == baselines
+    assert [
+        x for x in baselines_for([model], data) if x not in ("Trending", "ItemKNN")
+    ] == baselines
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("name", [*MODELS, *BASELINES])
-def test_a_model_is_said_to_suit_just_the_data_that_it_accepts(name, shape, monkeypatch):
-    """`inspect` cannot ask the models, which import TensorFlow. This keeps the two in step."""
+def test_a_timed_log_has_more_baselines_to_beat():
+    rivals = ["Popular", "Trending", "ItemKNN"]
+    assert baselines_for(["LightGCN"], shop().log()) == rivals
+    assert baselines_for(["LightGCN"], shop().log(), repeats=True) == [*rivals, "BuyAgain"]
 
-    class Accepted(Exception):
-        pass
 
-    def stop(*_):
-        raise Accepted
-
-    kind, data = getattr(gr, name), SHAPES[shape][0]()
-    # Learning the vocabularies is the first step after the checks.
-    monkeypatch.setattr("tfgraphrec.models.network.GraphNetwork._vocabulary", stop)
-    with pytest.raises(gr.DataError if obstacle(name, data) else Accepted):
-        kind(data)
+def test_the_command_line_knows_every_model():
+    assert (arguments.MODELS, arguments.BASELINES) == (needs.MODELS, needs.BASELINES)
 
 
 def test_tables_that_go_unread_are_named():
@@ -63,6 +58,8 @@ def test_inspect_shows_what_was_read_and_what_each_model_lacks(cli, files):
     arguments += ["--items", files / "items.csv", "--feature", "price=ignore"]
     text, facts = cli(*arguments).out, cli(*arguments, "--json").json
     assert f"{len(shop().ratings):,} ratings" in text
+    assert "time (looks like --time)" in text
+    assert facts["preview"]["first_rows"][0]["user"] == shop().ratings["user"][0]
     assert "GraphRec   no  needs a follow graph (--social)" in text
     assert facts["data"]["item_features"]["price"] == {"kind": "ignore"}
     suited = [name for name, model in facts["models"].items() if model["suits"]]

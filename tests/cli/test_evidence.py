@@ -7,8 +7,8 @@ import pytest
 import tfgraphrec as gr
 from tests.cases import shop
 from tests.cli.folders import live_files, served
-from tfgraphrec.cli.comparing import Finding
-from tfgraphrec.cli.evidence import against_baselines, against_live_data
+from tfgraphrec.cli.checks.comparing import Finding
+from tfgraphrec.cli.checks.evidence import against_baselines, against_live_data
 
 pytestmark = pytest.mark.xdist_group("cli")
 
@@ -60,7 +60,7 @@ def test_force_publishes_a_cut_off_log(cli, live, tmp_path):
 
 def test_a_tie_publishes_nothing(cli, files, live, monkeypatch):
     before = live_files(live)
-    monkeypatch.setattr("tfgraphrec.cli.comparing.baselines_for", lambda *_: ["Biases"])
+    monkeypatch.setattr("tfgraphrec.cli.checks.comparing.baselines_for", lambda *_: ["Biases"])
     monkeypatch.setattr(gr.Biases, "name", "Twin", raising=False)
     run = cli("train", files / "ratings.csv", *BIASES, "--out", live)
     assert (run.status, live_files(live)) == (3, before)

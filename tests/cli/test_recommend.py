@@ -66,9 +66,10 @@ def test_users_may_stand_before_or_after_options(cli, tmp_path, arguments, users
 
 def test_empty_lists_leave_a_header_and_a_note(cli, tmp_path):
     folder = saved_popular(tmp_path, {"user": ["ann"], "item": [1]})
-    run = cli("recommend", folder, "--tag", "colour=red")
+    run = cli("recommend", folder)
     assert (run.status, len(run.out.splitlines())) == (0, 1)
-    assert "no item with 'colour=red'" in run.err
+    assert "no item left" in run.err
+    assert cli("recommend", folder, "--tag", "colour=red")[:2] == (2, "")
 
 
 def test_an_interrupt_leaves_the_old_file_whole(cli, tmp_path, monkeypatch):

@@ -56,7 +56,7 @@ def test_evaluate_leaves_out_and_counts_the_rows_that_the_model_has_seen(cli, tr
 def test_evaluate_refuses_the_training_file(cli, trained, files):
     run = cli("evaluate", trained[0] / "model", files / "ratings.csv")
     assert (run.status, run.out) == (2, "")
-    assert "no user-item pair that is new" in run.err
+    assert "no row that is new" in run.err
 
 
 @pytest.mark.skipif(os.name != "posix", reason="It sends SIGINT.")
@@ -107,7 +107,7 @@ def test_ctrl_c_leaves_the_live_model_and_a_backup_that_only_the_same_run_may_us
 
     shop().ratings[1:].to_csv(tmp_path / "other.csv", index=False)
     for arguments, difference in [
-        ([files / "ratings.csv", "--seed", 1], "--seed 0 in place of 1"),
+        ([files / "ratings.csv", "--seed", 1], "seed 0 in place of 1"),
         ([tmp_path / "other.csv"], "other data"),
     ]:
         run = cli("train", *arguments, *options)
@@ -147,9 +147,9 @@ def test_compare_puts_the_chosen_models_and_their_baselines_in_one_table(cli, fi
 def test_the_demo_goes_from_data_to_a_reloaded_export(cli, tmp_path, monkeypatch):
     """With a baseline for speed. CI also runs the whole demo, from the built wheel."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tfgraphrec.cli.commands.train.choose", lambda *_: Choice("Biases", ""))
+    monkeypatch.setattr("tfgraphrec.cli.commands.train.choose", lambda *_: Choice("ItemKNN", ""))
     run = cli("demo")
     assert run.status == 0
-    assert all(f"\n{name} " in run.out for name in ("Biases", "Popular"))
+    assert all(f"\n{name} " in run.out for name in ("ItemKNN", "Trending", "BuyAgain"))
     assert run.out.partition("reloaded")[2].count("sku-") == 5
     assert list(tmp_path.iterdir()) == []

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import tfgraphrec as gr
+from tfgraphrec.cli.console import as_options
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,7 @@ def test_version(cli):
         ("--epochs", "0", "whole number from 1"),
         ("--epochs", "²", "whole number from 1"),
         ("--seed", "-1", "whole number from 0"),
+        ("--set", "width", "NAME=VALUE"),
         ("--feature", "title", "COL=KIND"),
         ("--out", "gs://bucket/model", "local path"),
     ],
@@ -56,6 +58,11 @@ def test_a_bad_option_says_what_it_takes(cli, option, value, advice):
         (["ratings.csv", "--positive", "4"], "needs --rating"),
         (["ratings.csv", "--items", "items.csv", "--feature", "title=prose"], "--feature gives"),
         (["ratings.csv", "--encoding", "morse"], "no encoding 'morse'"),
+        (["ratings.csv", "--horizon", "7D"], "Name their column with --time."),
+        (["ratings.csv", "--time", "time", "--horizon", "7"], "horizon must be a span"),
+        (["ratings.csv", "--repeats"], "--repeats needs a test on later events"),
+        (["ratings.csv", "--set", "learning_rat=1"], "Did you mean 'learning_rate'?"),
+        (["ratings.csv", "--set", "learning_rate=fast"], "learning_rate must be a number"),
         (["ratings.csv", "--model", "GC-MC"], "GCMC needs ratings (--rating)"),
     ],
 )
@@ -76,6 +83,20 @@ def test_an_unusable_out_is_refused_before_training(cli, files, out):
     run = cli("train", files / "ratings.csv", "--out", files / out)
     assert (run.status, run.out) == (2, "")
     assert "Choose another --out" in run.err
+
+
+@pytest.mark.parametrize(
+    ("python", "shell"),
+    [
+        ("Name it with items_id=.", "Name it with --items-id."),
+        ("Pass time_format='%d/%m/%Y'.", "Pass --time-format '%d/%m/%Y'."),
+        ("Pass scale=(1, 5), or missing=[].", "Pass --scale 1 5, or --missing."),
+        ("Pass features={'label': 'ignore'}.", "Pass --feature label=ignore."),
+        ("The cell is 'time=3'.", "The cell is 'time=3'."),
+    ],
+)
+def test_pythons_arguments_are_named_as_options(python, shell):
+    assert as_options(python) == shell
 
 
 def test_one_row_is_too_few(cli, tmp_path):

@@ -12,9 +12,9 @@ from tfgraphrec.storage.publishing import replace_file
 _RUN = "run.json"
 
 
-def check_backup(folder: Path, run: Mapping[str, Any]) -> None:
+def check_backup(folder: Path | None, run: Mapping[str, Any]) -> None:
     """Refuses the weights of another run: they may have learned from this run's test rows."""
-    if not any(folder.glob("*/checkpoint")):
+    if folder is None or not any(folder.glob("*/checkpoint")):
         return
     try:
         earlier = json.loads((folder / _RUN).read_bytes())

@@ -7,13 +7,11 @@ import sys
 from typing import Any
 
 # The library's messages name Python's arguments. Here they are options.
-_AS_OPTIONS = {
-    r" \(--\w+ on the command line\)": "",
-    r"features=\{'([^']*)': '(\w+)'\}": r"--feature \1=\2",
-    r"(?<!\S)features=": "--feature",
-    r"(?<!\S)(users?|items?|rating|label|time|positive|social|encoding)=(?=[\w'-])": r"--\1 ",
-    r"(?<!\S)(users?|items?|rating|label|time|positive|social|encoding)=": r"--\1",
-}
+_ARGUMENT = (
+    r"(?<![^\s(])(users?|items?|rating|label|time|event|goal|weight|positive|social|encoding|sheet"
+    r"|users_id|items_id|follower|followed|time_format|scale|missing|separator|decimal|horizon"
+    r"|steps?)=(?:[(\[]([^()\[\]]*)[)\]]|(?=([\w'\"-]))|)"
+)
 
 
 class Status(enum.IntEnum):
@@ -52,6 +50,18 @@ def complain(error: Exception) -> None:
     message = str(error)
     if isinstance(error, OSError) and error.filename is not None:
         message = f"{error.filename}: {error.strerror}."
-    for pattern, option in _AS_OPTIONS.items():
-        message = re.sub(pattern, option, message)
-    note(f"tfgraphrec: error: {message}")
+    note(f"tfgraphrec: error: {as_options(message)}")
+
+
+def as_options(message: str) -> str:
+    """Turns `scale=(1, 5)` into `--scale 1 5`, and so on."""
+
+    def option(match: re.Match[str]) -> str:
+        name, values, value_follows = match.groups()
+        flag = "--" + name.replace("_", "-")
+        return f"{flag} {values.replace(', ', ' ')}" if values else flag + " " * bool(value_follows)
+
+    message = re.sub(r" \(--[\w-]+ on the command line\)", "", message)
+    message = re.sub(_ARGUMENT, option, message)
+    message = re.sub(r"features=\{'([^']*)': '(\w+)'\}", r"--feature \1=\2", message)
+    return re.sub(r"(?<!\S)features=", "--feature", message)

@@ -1,6 +1,8 @@
 """What the commands that change a model folder have in common."""
 
 import contextlib
+import dataclasses
+import errno
 import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -16,22 +18,28 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def writing(path: Path, create: bool = False) -> Iterator[ModelFolder]:
-    """The folder, once no other run is changing it."""
+def writing(path: Path, option: str | None = None) -> Iterator[ModelFolder]:
+    """The folder, once no other run is changing it. One that is named by `option` may be new."""
     folder = ModelFolder(path)
-    if not (create or folder.model.is_dir() or folder.live_version):
+    if not (option or folder.model.is_dir() or folder.live_version):
         raise DataError(f"{path} has no published model. Name what `train --out` wrote.")
-    for part in (path, folder.model, folder.serving, folder.history, folder.rejected):
-        if part.exists() and not part.is_dir():
-            raise DataError(f"{part} is a file, and must be a folder.")
-    path.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=path).close()  # Better to fail before training than after it.
+    # Better to find out before training than after it.
+    try:
+        for part in (path, folder.model, folder.serving, folder.history, folder.rejected):
+            if part.exists() and not part.is_dir():
+                raise NotADirectoryError(errno.ENOTDIR, f"{part.name} is a file, not a folder")
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        remedy = f" Choose another {option}." if option else ""
+        raise DataError(f"{path}: {error.strerror}.{remedy}") from None
     with folder.writing(lambda: note(f"Waiting for another run to finish with {path} ...")):
         yield folder
 
 
 def publish(folder: ModelFolder, model: "Recommender", record: Record, results: Results) -> Status:
     note("Exporting ...")
+    record = dataclasses.replace(record, restores=None)
     version = folder.publish(
         model.save, lambda base: model.export(base, exclude_seen=not record.repeats), record
     )

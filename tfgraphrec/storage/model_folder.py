@@ -4,6 +4,8 @@
     model/        the trainable model of the live version
     history/N/    the trainable model of version N, outside the folder that is given to servers
     rejected/     the last model that was not published
+    waiting/      rows that the next update tries again
+    quarantine/   rows that look damaged, and stay out
 
 One rename, into `serving/`, publishes a version, and all else is on disk by then. `model/` follows
 by a second rename. A version and its trainable model carry the same id, so if the two differ,
@@ -65,6 +67,7 @@ class ModelFolder:
         self.root = root
         self.serving, self.model = root / "serving", root / "model"
         self.history, self.rejected = root / "history", root / "rejected"
+        self.waiting, self.quarantine = root / "waiting", root / "quarantine"
 
     @property
     def live_version(self) -> int:

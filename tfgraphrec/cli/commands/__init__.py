@@ -2,6 +2,3 @@
 
 No module here imports TensorFlow as it loads, so that a mistake in a file is reported at once.
 """
-
-MODELS = ("GCMC", "GraphRec", "GMCF", "TransGRec", "LightGCN")
-BASELINES = ("Biases", "ContentProfile", "Popular")

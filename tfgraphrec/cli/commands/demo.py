@@ -2,9 +2,8 @@
 
 import tempfile
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
-
-import pandas as pd
 
 from tfgraphrec.cli.arguments import build_parser
 from tfgraphrec.cli.commands.train import train_and_publish
@@ -14,15 +13,15 @@ from tfgraphrec.data.sample import Shop, sample_shop
 _SHOWN = 5
 _NEXT = """\
 The demo's files are removed again. Now try your own:
-  tfgraphrec train ratings.csv --user COL --item COL --rating COL --out my_model"""
+  tfgraphrec train log.csv --user COL --item COL --time COL --out my_model"""
 
 
 def run(options: Namespace) -> Status:
     shop, results = sample_shop(), Results()
-    results.add("A generated shop, whose customers' tastes the model has to find.")
+    results.add("A generated shop's views and purchases. What will each customer buy next week?")
     with tempfile.TemporaryDirectory(prefix="tfgraphrec-demo-") as folder:
-        options = build_parser().parse_args(["train", "shop", "--out", folder])
-        status = train_and_publish(shop.data(social=None), options, results)
+        train = ["train", "log", "--horizon", "7D", "--repeats", "--out", folder]
+        status = train_and_publish(shop.log(users=None), build_parser().parse_args(train), results)
         if status == Status.DONE:
             results.add(_ask_export(Path(folder, "serving", "1"), shop))
             results.add(_NEXT)
@@ -30,29 +29,23 @@ def run(options: Namespace) -> Status:
 
 
 def _ask_export(version: Path, shop: Shop) -> str:
-    """What one customer liked, and what the reloaded export recommends to them."""
+    """What the latest customer did, and what the reloaded export recommends to them."""
     # By now it has been started, and quietly.
     import tensorflow as tf
 
-    user, titles = shop.ratings["user"].min(), shop.items.set_index("item")["title"]
+    user, titles = shop.events["user"].iloc[-1], shop.items.set_index("item")["title"]
+    latest = shop.events[shop.events["user"] == user].tail(_SHOWN)
     served = tf.saved_model.load(str(version))
     listed = served.signatures["serving_default"](user_id=tf.constant([user]))["item_id"]
-    items = listed.numpy()[0, :_SHOWN].astype(str)
-    score = served.signatures["score"]
-    pairs = {"user_id": tf.constant([user] * len(items)), "item_id": tf.constant(items)}
-    if "time" in score.structured_input_signature[1]:
-        pairs["time"] = tf.zeros(len(items), tf.int64)
-    stars = score(**pairs)["score"]
-    liked = shop.ratings[shop.ratings["user"] == user].set_index("item")["rating"].nlargest(_SHOWN)
 
-    def lines(ratings: pd.Series) -> list[str]:
-        return [f"  {item}  {titles[item]:<42}{x:.1f} stars" for item, x in ratings.items()]
+    def lines(labels: Iterable[object], items: Iterable[str]) -> list[str]:
+        return [f"  {x:<9} {item}  {titles[item]}" for x, item in zip(labels, items, strict=True)]
 
     return "\n".join(
         [
-            f"Customer {user} liked:",
-            *lines(liked),
-            "The export, reloaded with TensorFlow alone, recommends and predicts:",
-            *lines(pd.Series(stars.numpy(), items)),
+            f"The latest events of customer {user}:",
+            *lines(latest["event"], latest["item"]),
+            "The export, reloaded with TensorFlow alone, recommends:",
+            *lines(range(1, _SHOWN + 1), listed.numpy()[0, :_SHOWN].astype(str)),
         ]
     )

@@ -2,32 +2,30 @@
 
 from argparse import Namespace
 
-import pandas as pd
-
-from tfgraphrec.cli.comparing import Comparison
+from tfgraphrec.cli.checks.comparing import Comparison
 from tfgraphrec.cli.console import Results, Status
-from tfgraphrec.cli.loading import load_model
+from tfgraphrec.cli.loading import load_model, read_events, unseen
 from tfgraphrec.errors import DataError
 
 
 def run(options: Namespace) -> Status:
-    (model, _), results = load_model(options.folder), Results(options.json)
-    data = model.data
-    whole = data.merged(options.file)
-    rows = whole.locate(options.file, targets=True)[0]
+    (model, record), results = load_model(options.folder), Results(options.json)
+    events = read_events(model.data, options.file)
     # A newer export of the same log repeats the old rows, which would flatter the model.
-    known = pd.Index(rows.pairs()).isin(data.rows.pairs())
-    if known.all():
+    new = unseen(model.data, events)
+    if not new.any():
         raise DataError(
-            f"{options.file} has no user-item pair that is new to the model, so it cannot test "
-            "it. Pass newer rows. The held-out figures of training are in the export's model card."
+            f"{options.file} has no row that is new to the model, so it cannot test it. Pass "
+            "newer rows. The held-out figures of training are in the export's model card."
         )
     results.add(
-        f"Read {len(rows):,} rows, and left out {known.sum():,} whose pair the model has seen.",
+        f"Read {len(new):,} rows, and left out {(~new).sum():,} that the model has seen.",
         model=model.name,
-        rows_left_out=int(known.sum()),
+        rows_left_out=int((~new).sum()),
     )
-    comparison = Comparison({model.name: model}, whole.with_rows(rows.take(~known)), options.k)
+    repeats = record.repeats if options.repeats is None else options.repeats
+    test = events.with_rows(events.log.take(new))
+    comparison = Comparison({model.name: model}, test, options.k, repeats)
     comparison.report([model.name], f"the new rows of {options.file}", results)
     results.close()
     return Status.DONE

@@ -13,13 +13,15 @@ def run(options: Namespace) -> Status:
     results, source = Results(options.json), options.source
     if source is not None and not source.is_dir():
         raise DataError(f"--from must be a folder that holds a saved model; got {source}.")
-    with writing(options.folder, create=source is not None) as folder:
+    with writing(options.folder, source and "DIR") as folder:
         source = source or folder.model
         if folder.live_version and source.resolve() != folder.model.resolve() and not options.force:
             reason = f"Nothing shows that {source} is as good. --force publishes it all the same."
             status = refuse(folder, [reason], results)
         else:
             model, record = load_model(source)
-            status = publish(folder, model, dataclasses.replace(record, restores=None), results)
+            if options.repeats is not None:
+                record = dataclasses.replace(record, repeats=options.repeats)
+            status = publish(folder, model, record, results)
     results.close()
     return status

@@ -1,5 +1,6 @@
 """`tfgraphrec recommend`: lists for some users or for all."""
 
+import itertools
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -27,7 +28,9 @@ def run(options: Namespace) -> Status:
     out: Path | None = options.out
     if out is not None and (out.suffix.lower() not in _WRITERS or out.is_dir()):
         raise DataError(f"--out must be a file that ends in .csv or .parquet; got {out}.")
-    model, _ = load_model(options.folder)
+    model, record = load_model(options.folder)
+    if options.include_seen is None:
+        options.include_seen = record.repeats
     data = model.data
     users = np.array(options.ids, object) if options.ids else data.user_ids.values
     schema = pa.schema(
@@ -39,7 +42,9 @@ def run(options: Namespace) -> Status:
             ("source", pa.string()),
         ]
     )
-    parts = _lists(model, users, schema, options)
+    lists = _lists(model, users, schema, options)
+    # The first part comes before the header, so that a refused request writes nothing.
+    parts = itertools.chain([next(lists)], lists)
     if out is None:
         write_csv(parts, schema, sys.stdout.buffer)
         sys.stdout.flush()

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from tfgraphrec.cli.console import Results, Status
-from tfgraphrec.cli.releasing import writing
+from tfgraphrec.cli.releasing import refuse, writing
 from tfgraphrec.errors import DataError
 from tfgraphrec.storage.model_folder import ModelFolder, Record
 
@@ -12,15 +12,24 @@ def run(options: Namespace) -> Status:
     results = Results(options.json)
     with writing(options.folder) as folder:
         number = _target(folder, options.to)
-        version = folder.restore(number)
-        results.add(
-            f"Published {version}, a copy of version {number}, and restored its trainable model. "
-            "It lacks the rows that came after it: pass the good ones to `update` again.",
-            export=str(version),
-            restored=number,
-        )
+        if _undoes_a_removal(folder, number) and not options.force:
+            reason = f"Version {number} has ids that were removed since. --force restores them."
+            status = refuse(folder, [reason], results)
+        else:
+            version, status = folder.restore(number), Status.DONE
+            results.add(
+                f"Published {version}, a copy of version {number}, and restored its trainable "
+                "model. It lacks the rows that came after it: pass the good ones to `update`.",
+                export=str(version),
+                restored=number,
+            )
     results.close()
-    return Status.DONE
+    return status
+
+
+def _undoes_a_removal(folder: ModelFolder, number: int) -> bool:
+    removed = {x: set(Record.read(saved).removed) for x, saved in folder.kept_versions().items()}
+    return any(ids - removed[number] for later, ids in removed.items() if later > number)
 
 
 def _target(folder: ModelFolder, wanted: int | None) -> int:

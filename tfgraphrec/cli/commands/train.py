@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from tfgraphrec._version import __version__
 from tfgraphrec.cli.backup import backing_up, check_backup
-from tfgraphrec.cli.choosing import choose
-from tfgraphrec.cli.comparing import Comparison, Finding
+from tfgraphrec.cli.checks.comparing import Comparison, Finding
+from tfgraphrec.cli.checks.evidence import against_baselines, against_live_data
+from tfgraphrec.cli.checks.holdout import hold_out, settings_for
+from tfgraphrec.cli.choosing import build, choose
 from tfgraphrec.cli.console import Results, Status, note
-from tfgraphrec.cli.evidence import against_baselines, against_live_data
-from tfgraphrec.cli.holdout import hold_out
 from tfgraphrec.cli.loading import digest, load_model, read_data
 from tfgraphrec.cli.releasing import publish, reject, writing
 from tfgraphrec.cli.startup import start_strategy
@@ -30,51 +30,39 @@ def run(options: Namespace) -> Status:
 
 
 def train_and_publish(data: Data, options: Namespace, results: Results) -> Status:
-    choice = choose(data, options.model)
-    train, test, split = hold_out(data, options.seed)
-    this_run = {"tfgraphrec": __version__, "--model": choice.model}
-    this_run |= {f"--{name}": getattr(options, name) for name in ("seed", "epochs", "sampled")}
-    if options.backup:
-        this_run["data"] = digest(data)
-        check_backup(options.backup, this_run)
+    settings = settings_for(data, options)
+    choice, split = choose(data, options.model, settings), hold_out(data, settings)
+    this_run = {"tfgraphrec": __version__, "data": options.backup and digest(data)}
+    this_run |= {"model": choice.model, "epochs": options.epochs, "sampled": options.sampled}
+    check_backup(options.backup, this_run := this_run | settings)
 
-    strategy = start_strategy(options.mirrored)
-    from tfgraphrec import models
-
-    with strategy.scope():
-        model = getattr(models, choice.model)(train, seed=options.seed)
-    with contextlib.ExitStack() as stack:
-        if model.is_chief:
-            # From the start, or this model would replace the rows of an update made meanwhile.
-            try:
-                folder = stack.enter_context(writing(options.out, create=True))
-            except OSError as error:
-                raise DataError(f"{options.out}: {error.strerror}. Choose another --out.") from None
-            except DataError as error:
-                raise DataError(f"{error} Choose another --out.") from None
-        results.add(repr(data), data=data.summary())
+    with start_strategy(options.mirrored).scope():
+        model = build(choice.model, split.train, settings)
+    chief, record = model.is_chief, Record(repeats=options.repeats)
+    # Locked from the start, or this model would drop the rows of an update made meanwhile.
+    with writing(options.out, "--out") if chief else contextlib.nullcontext() as folder:
+        results.add(repr(data), data=data.summary(), interrupted=False)
         results.add(f"Training {choice.model}, because {choice.reason}", **choice._asdict())
-        record = Record()
         try:
-            with backing_up(options.backup, this_run, model.is_chief) as callbacks:
-                model.fit(
-                    train, epochs=options.epochs, sampled=options.sampled, callbacks=callbacks
-                )
-            if not model.is_chief:
-                results.add("This worker is done. The chief saves and publishes.", export=None)
-                return Status.DONE
-            comparison = Comparison({model.name: model}, test)
-            findings = comparison.report([model.name], split, results)
+            with backing_up(options.backup, this_run, chief) as callbacks:
+                model.fit(epochs=options.epochs, sampled=options.sampled, callbacks=callbacks)
+            if chief:
+                comparison = Comparison({model.name: model}, split.test, repeats=options.repeats)
+                findings = comparison.report([model.name], split.description, results)
             model.update(data)
+            if split.held_out.is_positive(split.held_out.log).any():
+                model.fit(split.held_out, sampled=options.sampled)
         except KeyboardInterrupt:
-            if not model.is_chief or model.optimizer is None or not int(model.optimizer.iterations):
+            if folder is None or not model.is_trained:
                 raise
             note("\nInterrupted. Saving the best model so far ...")
             model.update(data)
             results.add("", interrupted=True)
             reject(folder, model, record, ["Training was interrupted."], results)
             return Status.INTERRUPTED
-        results.add("", interrupted=False)
+        if folder is None:
+            results.add("This worker is done. The chief saves and publishes.", export=None)
+            return Status.DONE
         checked = folder.live_version and not options.force
         if checked and (reasons := _objections(folder, model, comparison, findings)):
             return reject(folder, model, record, reasons, results)

@@ -1,0 +1,1 @@
+"""What a model and its data go through before they are published."""
