@@ -12,7 +12,7 @@ from tests.layers.graphs import Toy, close, mlp, shake, states
 from tfgraphrec import layers
 from tfgraphrec.graph.sampling import (
     NegativeSampler,
-    deal_evenly,
+    partition_evenly,
     shared_negatives,
     training_batches,
 )
@@ -80,11 +80,15 @@ def test_transfer_network_and_discriminator_follow_their_equations():
     )
     critic(transfer(content))
     shake(transfer), shake(critic)
-    guessed = content.numpy() + mlp(transfer.mlp, content.numpy())
-    close(transfer(content), guessed)
-    on_real, on_guessed = (1 / (1 + np.exp(-mlp(critic.mlp, x))) for x in (real.numpy(), guessed))
-    close(critic.loss(real, transfer(content)), -np.mean(np.log(on_real) + np.log(1 - on_guessed)))
-    close(critic.fooling_loss(transfer(content)), -np.mean(np.log(on_guessed)))
+    transferred = content.numpy() + mlp(transfer.mlp, content.numpy())
+    close(transfer(content), transferred)
+    on_real, on_transferred = (
+        1 / (1 + np.exp(-mlp(critic.mlp, x))) for x in (real.numpy(), transferred)
+    )
+    close(
+        critic.loss(real, transfer(content)), -np.mean(np.log(on_real) + np.log(1 - on_transferred))
+    )
+    close(critic.fooling_loss(transfer(content)), -np.mean(np.log(on_transferred)))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -104,7 +108,7 @@ def test_shared_negatives_mark_all_positives_and_do_not_punish_popular_items():
     random = np.random.default_rng(0)
     picked = random.random((50, 40)) < np.linspace(0.9, 0.05, 40)
     rows = pd.DataFrame(np.argwhere(picked), columns=["user", "item"])
-    graph = gr.Popular(gr.Data(rows)).view.graph
+    graph = gr.Popular(gr.Data(rows)).graph.tensor
     users, weight = np.int32([7, 3, 20]), np.zeros(40)
     draw = tf.function(lambda: shared_negatives(graph, users, 15, seed=1), autograph=False)
     for _ in range(400):
@@ -116,8 +120,8 @@ def test_shared_negatives_mark_all_positives_and_do_not_punish_popular_items():
 
 
 def test_an_epoch_has_every_row_once_in_sorted_batches_and_the_next_one_differs():
-    deal, alone = functools.partial(deal_evenly, 10, 3), tf.distribute.InputContext()
-    batches = training_batches({"user": tf.range(10)}, deal, 3, [], (0, 0), alone).take(6)
+    partition, alone = functools.partial(partition_evenly, 10, 3), tf.distribute.InputContext()
+    batches = training_batches({"user": tf.range(10)}, partition, 3, [], (0, 0), alone).take(6)
     batches = [batch["user"].numpy().tolist() for batch in batches]
     assert all(batch == sorted(batch) for batch in batches)
     assert (
