@@ -52,6 +52,21 @@ def in_order(events: Ragged, now: tf.Tensor) -> Ragged:
     return Ragged(events.splits, {name: tf.gather(x, order) for name, x in fields.items()})
 
 
+def followed_by(stored: Ragged, live: Ragged, now: tf.Tensor) -> Ragged:
+    """Each user's `stored` events and their `live` ones, as `in_order` gives them."""
+    # A stored event of unknown time is the oldest, where a live one is the latest.
+    time = tf.where(stored.fields["time"] == 0, tf.minimum(now, 1), stored.fields["time"])
+    places = [
+        tf.range(stored.splits[-1]) + tf.gather(live.splits, stored.owners),
+        tf.range(live.splits[-1]) + tf.gather(stored.splits, live.owners + 1),
+    ]
+    order, fields = tf.math.invert_permutation(tf.concat(places, 0)), stored.fields | {"time": time}
+    joined = {
+        name: tf.gather(tf.concat([x, live.fields[name]], 0), order) for name, x in fields.items()
+    }
+    return in_order(Ragged(stored.splits + live.splits, joined), now)
+
+
 class Histories(NamedTuple):
     """The E events of B users, each user's oldest first. Fields are [E] unless they say otherwise.
 

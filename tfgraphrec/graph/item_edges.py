@@ -15,10 +15,12 @@ _MOST_PICKS, _MOST_STEPS, _STEPS_PER_PASS = 1000, 2e8, 2**23
 _MOST_ORDERED_EVENTS, _WINDOW = 2_000_000, 20
 
 
-def picked_with(events: Rows, item_count: int) -> tfgnn.EdgeSet:
+def picked_with(events: Rows, item_count: int, half_life: float = 0.0) -> tfgnn.EdgeSet:
     """Edges with the features "closeness", C = ÂᵀÂ for Â = D^-½ A D^-½, and "vote".
 
     A holds the distinct pairs of `events`. A vote is √C on an item's 20 strongest edges, else 0.
+    With a `half_life`, the picks of an edge's target fade: it leads to what the users who have its
+    source are picking now.
     """
     picks = latest_per_pair(events)
     per_user, per_item = np.bincount(picks.user), np.bincount(picks.item)
@@ -31,6 +33,12 @@ def picked_with(events: Rows, item_count: int) -> tfgnn.EdgeSet:
     shape = len(per_user), item_count
     by_user = sp.csr_array((weights, (picks.user, picks.item)), shape, np.float32)
     by_item = by_user.T.tocsr()
+    if half_life:
+        fading = np.exp2((picks.time - picks.time.max()) / half_life)
+        lately = np.bincount(picks.item, fading) + 1
+        kept = fading > 0.01
+        weights = (fading * per_user[picks.user] ** -0.5 * lately[picks.item] ** -0.3)[kept]
+        by_user = sp.csr_array((weights, (picks.user[kept], picks.item[kept])), shape, np.float32)
 
     work = np.cumsum(np.bincount(picks.item, np.minimum(per_user, most)[picks.user], item_count))
     cuts = [0, *np.flatnonzero(np.diff(work // _STEPS_PER_PASS)) + 1, item_count]

@@ -221,7 +221,6 @@ class GMCF(Recommender):
         predicts="probability",
         default=default_recipe,
         paper=paper_recipe,
-        serves_history=False,
     )
 
     def attribute_affinities(

@@ -16,7 +16,6 @@ from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.options import check_count, check_flag
 from tfgraphrec.serving.pipeline import Lists
-from tfgraphrec.serving.rules import tag_columns
 from tfgraphrec.serving.runner import ItemLists, ListRequest
 
 
@@ -62,12 +61,12 @@ def list_request(
     exclude_seen: Any = True,
     candidates: Any = None,
     exclude: Any = None,
-    tag: Any = None,
+    filters: tuple[str, ...] = (),
     users: np.ndarray | None = None,
 ) -> ListRequest:
     """The options of a list. Given its `users`, `candidates` and `exclude` can also be per user."""
     request = ListRequest(
-        check_count("k", k), None, check_flag("exclude_seen", exclude_seen), _tag(data, tag)
+        check_count("k", k), None, check_flag("exclude_seen", exclude_seen), filters
     )
     # The last entry takes the position -1 of unknown ids.
     allowed = np.ones(len(data.item_ids) + 1, bool)
@@ -88,20 +87,33 @@ def list_request(
     return request if allowed[:-1].all() else request._replace(allowed=allowed[:-1])
 
 
-def histories(data: Data, table: Any, *, rated: bool) -> tuple[np.ndarray, Ragged]:
-    """The visitors of an interactions table, in order of appearance, and their events."""
+def histories(
+    data: Data, table: Any, asked: np.ndarray | None, *, rated: bool
+) -> tuple[np.ndarray, Ragged]:
+    """The users `asked` about, or else the table's in order of appearance, and their events."""
     columns = data.columns
     scored = columns.rating or columns.label
     given = isinstance(table, pd.DataFrame) and scored is not None and scored in table
     if isinstance(table, Data):
         given = table.feedback == data.feedback
+    if isinstance(table, pd.DataFrame):  # A history may do without these.
+        usual = {columns.event: data.kinds[np.argmax(data.goal_kinds)], columns.weight: 1}
+        table = table.assign(**{x: value for x, value in usual.items() if x and x not in table})
     rows, users, _ = locate(data, table, targets=rated or given)
     visitor, positions = pd.factorize(rows.user)
     item = np.where(rows.item < len(data.item_ids), rows.item, -1)
-    rows = rows.replace(user=visitor, item=item, value=rows.value if rated or given else np.nan)
-    return users.values[positions], events_by_user(
-        data, rows.take(order_by(rows.nanos)), len(positions)
+    rows = rows.replace(user=visitor + 1, item=item, value=rows.value if rated or given else np.nan)
+    # The first list stays empty, for users who are asked about and have no events.
+    events, ids = (
+        events_by_user(data, rows.take(order_by(rows.nanos)), len(positions) + 1),
+        users.values[positions],
     )
+    if asked is None:
+        return ids, events.take(tf.range(1, len(ids) + 1))
+    lists = Ids.in_order(ids).positions(asked) + 1
+    if len(ids) and not lists.any():
+        raise DataError("history= has no event of any of these users. Give it their ids.")
+    return asked, events.take(lists)
 
 
 def features(graph: ModelGraph, side: str, table: Any, model: str) -> tuple[Ids, list[np.ndarray]]:
@@ -148,20 +160,6 @@ def as_frame(owner: str, ids: np.ndarray, listed: str, known: Ids, lists: Lists)
         pd.Series(place + 1, name="rank"),
     ]
     return pd.concat(columns, axis=1)
-
-
-def _tag(data: Data, tag: Any) -> str:
-    if tag is None or (isinstance(tag, str) and not tag):
-        return ""
-    columns = tag_columns(data)
-    if not isinstance(tag, str) or not any(tag.startswith(f"{name}=") for name in columns):
-        known = (
-            f"The items' categories and tags are {columns}." if columns else "The items have none."
-        )
-        raise DataError(
-            f'tag must be one "column=value" of a category or tags; got {tag!r}. {known}'
-        )
-    return tag
 
 
 def _per_user(data: Data, given: Any, name: str, users: np.ndarray) -> tuple[ItemLists, np.ndarray]:

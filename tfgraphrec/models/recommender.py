@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -31,8 +31,10 @@ from tfgraphrec.parts.part import Part
 from tfgraphrec.parts.prior import Predicts
 from tfgraphrec.recipes.needs import check_needs
 from tfgraphrec.recipes.settings import Settings
+from tfgraphrec.serving.audience import audiences
 from tfgraphrec.serving.cache import BASIS_NAMES, Basis
 from tfgraphrec.serving.export import export
+from tfgraphrec.serving.filters import as_rules
 from tfgraphrec.serving.pipeline import Pipeline
 from tfgraphrec.serving.runner import Runner
 from tfgraphrec.storage import archive, migrations
@@ -68,7 +70,7 @@ class Recommender(tfrs.Model):
         self.assembly = assembly = self.spec.assemble(self.graph, self.settings)
         self._tracked, self.built = assembly.layers, True
         self.card, self._untrained = Card(assembly), assembly.fingerprint()
-        self.trainer = Trainer(self, assembly, self.settings, self._initial_weights)
+        self.trainer = Trainer(self, assembly, self.settings, self._fresh_weights)
         self._runner: Runner | None = None
         self._task: Any = None
 
@@ -276,6 +278,8 @@ class Recommender(tfrs.Model):
         candidates: Any = None,
         exclude: Any = None,
         tag: str | None = None,
+        where: Mapping[str, Any] | None = None,
+        max_per: Mapping[str, int] | None = None,
     ) -> pd.DataFrame:
         """The best `k` items for each user: the user and item columns, score, rank and source.
 
@@ -284,44 +288,65 @@ class Recommender(tfrs.Model):
 
         Args:
             users: One id or many.
-            history: In place of `users`, a table of the events of visitors. Those without a time
-                are read in the table's order.
+            history: A table of events: the live ones of `users` or, without those, of visitors.
+                Events that have no time are read in the table's order.
             attributes: In place of `users`, a table of the features of visitors.
             exclude_seen: Leave out the items that a user has already interacted with.
             candidates: List only these items: ids, or per user a dict of lists or a table.
             exclude: Never list these items, given likewise.
             tag: List only items with this category or tag, written "column=value".
+            where: By item column, a value, a list of values, or for a number (low, high).
+            max_per: By item category, the most items with one value that a list may hold.
         """
-        if sum(given is not None for given in (users, history, attributes)) != 1:
-            raise TypeError("recommend takes exactly one of users, history= and attributes=.")
+        if (attributes is None) == (users is None and history is None):
+            raise TypeError("recommend takes users, history= or both, or else attributes=.")
         data, runner, features = self.data, self.runner(), list[np.ndarray]()
+        ids: Any = None if users is None else inputs.id_array(users, "users")
         if history is not None:
-            if not self.spec.serves_history:
-                raise DataError(f"{self.name} knows visitors by attributes=, not by their history.")
-            ids, events = inputs.histories(data, history, rated=self.predicts == "rating")
+            ids, events = inputs.histories(data, history, ids, rated=self.predicts == "rating")
         elif attributes is not None:
             listed, features = inputs.features(self.graph, USER, attributes, self.name)
             ids, events = listed.values, no_events(len(listed))
-        else:
-            ids = inputs.id_array(users, "users")
-        request = inputs.list_request(data, k, exclude_seen, candidates, exclude, tag, ids)
+        filters = as_rules(data, tag, where, max_per)
+        request = inputs.list_request(data, k, exclude_seen, candidates, exclude, filters, ids)
         if users is None:
             lists = runner.recommend_visitors(events, features, request)
-        else:
+        elif history is None:
             lists = runner.recommend(data.user_ids.positions(ids), request)
+        else:
+            lists = runner.recommend_live(data.user_ids.positions(ids), events, request)
         table = inputs.as_frame(data.columns.user, ids, data.columns.item, data.item_ids, lists)
         source = np.repeat(BASIS_NAMES[lists.basis], (lists.item >= 0).sum(1))
         return pd.concat([table, pd.Series(source, name="source")], axis=1)
 
-    def similar_items(self, items: Any, k: int = 10) -> pd.DataFrame:
+    def recommend_users(
+        self, items: Any, k: int = 10, *, exclude_seen: bool = True
+    ) -> pd.DataFrame:
+        """The `k` users likeliest to pick each item: the item and user columns, score and rank."""
+        data, ids = self.data, inputs.id_array(items, "items")
+        request = inputs.list_request(data, k, exclude_seen)
+        lists = audiences(self._embedded(), data.item_ids.positions(ids), request.k, exclude_seen)
+        return inputs.as_frame(data.columns.item, ids, data.columns.user, data.user_ids, lists)
+
+    def similar_items(
+        self,
+        items: Any,
+        k: int = 10,
+        *,
+        candidates: Any = None,
+        exclude: Any = None,
+        where: Mapping[str, Any] | None = None,
+        max_per: Mapping[str, int] | None = None,
+    ) -> pd.DataFrame:
         """The `k` items most like each: the item column, "similar", the cosine score and rank.
 
-        An item that the model knows nothing of has no rows.
+        The options are those of `recommend`. An item that the model knows nothing of has no rows.
         """
         data, ids = self.data, inputs.id_array(items, "items")
-        lists = self._embedded().similar_items(
-            data.item_ids.positions(ids), inputs.list_request(data, k)
+        request = inputs.list_request(
+            data, k, True, candidates, exclude, as_rules(data, None, where, max_per)
         )
+        lists = self._embedded().similar_items(data.item_ids.positions(ids), request)
         return inputs.as_frame(data.columns.item, ids, "similar", data.item_ids, lists)
 
     def embeddings(self, side: str) -> pd.DataFrame:
@@ -404,7 +429,7 @@ class Recommender(tfrs.Model):
             "Held-out metrics": self.card.report(),
             "Settings": dataclasses.asdict(self.settings),
         }
-        return export(self.runner(), base, request, self.spec.serves_history, self.name, facts)
+        return export(self.runner(), base, request, self.name, facts)
 
     def runner(self, graph: ModelGraph | None = None) -> Runner:
         """What answers requests with the present weights, on the model's graph or the trainer's."""
@@ -468,7 +493,7 @@ class Recommender(tfrs.Model):
             raise TypeError(f"{self.name} is a baseline with no embeddings. Use a graph model.")
         return self.runner()
 
-    def _initial_weights(self) -> dict[str, tf.Variable]:
+    def _fresh_weights(self) -> dict[str, tf.Variable]:
         return self.spec.assemble(self.graph, self.settings).weights
 
     def _move_to(self, data: Data, forget: bool = False) -> None:

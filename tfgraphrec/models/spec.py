@@ -29,7 +29,6 @@ class ModelSpec:
             `predict` asks, if it is a `GraphPart`.
         needs: The row of `recipes.needs` that says what data it needs and reads.
         predicts: What a pair's score is, or a function from the data to that.
-        serves_history: Whether it can encode a visitor from their interactions.
     """
 
     parts: Callable[[ModelGraph, Any, Seeds], Sequence[Part]]
@@ -38,7 +37,6 @@ class ModelSpec:
     default: Recipe = lambda data: {}
     paper: Recipe | None = None
     prior: Callable[[ModelGraph, Any, Predicts], Prior] = usual_prior
-    serves_history: bool = True
 
     def settings(
         self, kind: type[Settings], data: Data, given: Mapping[str, Any], name: str

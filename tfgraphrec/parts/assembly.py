@@ -1,7 +1,8 @@
 """A model's parts, the ones that every default recipe adds to them, and the blend over all."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_recommenders as tfrs
 
-from tfgraphrec.graph import item_edges
+from tfgraphrec.graph.item_edges import picked_after, picked_with
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.schema import attribute_graph
 from tfgraphrec.layers.blend import Blend
@@ -22,7 +23,7 @@ from tfgraphrec.parts.prior import Predicts, Prior
 from tfgraphrec.parts.retrieval import SHORT_LIST
 from tfgraphrec.parts.tables import tables_in
 from tfgraphrec.parts.trend import Activity, Trend
-from tfgraphrec.recipes.horizon import ANY
+from tfgraphrec.recipes.horizon import ANY, seconds
 from tfgraphrec.recipes.settings import Settings
 from tfgraphrec.storage.weights import named_weights
 
@@ -42,42 +43,35 @@ def shared_parts(
         parts.append(Trend(settings, _PROPOSED if settings.time_span else 0))
     if not settings.blend:
         return parts
-    ordered, starts = settings.horizon != ANY, dict(EVERY_EVENT)
-    if ordered:
+    starts = dict(EVERY_EVENT)
+    if settings.horizon != ANY:
         starts["few"] = lambda histories: histories.by_steps(2)
     if settings.time_span:
         starts["visit"] = lambda histories: histories.by_lag(settings.time_span / 64)
     if settings.kind_count:
         starts["goals"] = lambda histories: histories.positive[:, None]
     parts += [Activity(settings), NearEmbeddings(starts, (retriever or own[0]).bias_columns)]
-    if settings.use_neighbours:
-        edges = item_edges.picked_with
-        parts.append(
-            Neighbours(
-                "picked_with",
-                edges,
-                ["closeness"],
-                starts,
-                depth=512,
-                proposes=_PROPOSED,
-                linear=["vote"],
-            )
-        )
-    if settings.use_neighbours and ordered:
+    parts += _neighbours(settings, starts) if settings.use_neighbours else []
+    parts += [Habits(settings, _PROPOSED)] if settings.use_habits else []
+    parts += (
+        [sequence.Sequence(graph, settings, _PROPOSED, seeds)] if settings.sequence_width else []
+    )
+    return parts
+
+
+def _neighbours(settings: Settings, starts: Starts) -> Iterator[Neighbours]:
+    part = functools.partial(Neighbours, proposes=_PROPOSED)
+    yield part("picked_with", picked_with, ["closeness"], starts, depth=512, linear=["vote"])
+    if settings.time_span and seconds(settings.horizon):
+        lately = functools.partial(picked_with, half_life=settings.half_life)
+        yield part("picked_lately", lately, ["closeness"], starts, depth=256)
+    if settings.horizon != ANY:
         latest: Starts = {
             "last": lambda histories: histories.by_steps(0.3),
             "few": starts["few"],
             "many": lambda histories: histories.by_steps(16),
         }
-        edges, features = item_edges.picked_after, ["after", "before", "near"]
-        parts.append(
-            Neighbours("picked_after", edges, features, latest, depth=48, proposes=_PROPOSED)
-        )
-    if settings.use_habits:
-        parts.append(Habits(settings, _PROPOSED))
-    if settings.sequence_width:
-        parts.append(sequence.Sequence(graph, settings, _PROPOSED, seeds))
-    return parts
+        yield part("picked_after", picked_after, ["after", "before", "near"], latest, depth=48)
 
 
 @dataclasses.dataclass(eq=False)

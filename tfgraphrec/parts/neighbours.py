@@ -117,11 +117,12 @@ class NearEmbeddings(HistoryPart):
         signal_s = k_i · unit(Σ_j w_s(u, j) k_j / √|N(j)|)
 
     With w by recency, this puts time on a user's edges. A negative weight for the plain mean
-    sharpens the user's embedding, which propagation has blurred.
+    sharpens the user's embedding, which propagation has blurred. The last signal marks an item
+    whose embedding is only the mean of its users', and so near to many.
     """
 
     def __init__(self, starts: Starts, bias_columns: int) -> None:
-        super().__init__("near_embeddings", list(starts))
+        super().__init__("near_embeddings", [*starts, "untrained"])
         self.starts, self.bias_columns = tuple(starts.values()), bias_columns
 
     def scorer(self, counts: tuple[()], histories: Histories, catalogue: Catalogue) -> Scorer:
@@ -137,7 +138,14 @@ class NearEmbeddings(HistoryPart):
             )
             for x in tf.unstack(pair_weights(histories, self.starts), axis=1)
         ]
-        return Scorer(lambda candidates: candidates.dots(queries, candidates.catalogue.embedding))
+
+        def signals(candidates: Candidates) -> tf.Tensor:
+            untrained = tf.gather(candidates.catalogue.untrained, candidates.row)[:, None]
+            return tf.concat(
+                [candidates.dots(queries, candidates.catalogue.embedding), untrained], 1
+            )
+
+        return Scorer(signals)
 
 
 def as_matrix(

@@ -51,12 +51,14 @@ class Catalogue(NamedTuple):
         embedding: [I, D], of the part that retrieves.
         degree: [I], their number of edges.
         order: [I], what the list for an unknown user is sorted by.
+        untrained: [I], 1 for an item that has had edges only since the last `fit`, else 0.
     """
 
     attributes: Ragged
     embedding: tf.Tensor
     degree: tf.Tensor
     order: tf.Tensor
+    untrained: tf.Tensor
 
 
 class Candidates(NamedTuple):

@@ -13,6 +13,7 @@ from tfgraphrec.parts.tables import node_table
 from tfgraphrec.recipes.settings import Settings
 
 WINDOW = 32
+_DROPOUT = 0.2
 
 
 class Sequence(HistoryPart):
@@ -25,7 +26,7 @@ class Sequence(HistoryPart):
         width = settings.sequence_width
         self.items = node_table(graph, ITEM, width, next(seeds), stddev=0.02)
         self.query = OrderedQuery(
-            width=width, window=WINDOW, dropout=0.2, seed=next(seeds), name="query"
+            width=width, window=WINDOW, dropout=_DROPOUT, seed=next(seeds), name="query"
         )
         # The last is for kinds that have no signals of their own.
         self.worth = self.add_weight("worth", [settings.kind_count + 1], initializer="zeros")

@@ -6,7 +6,7 @@ from typing import Any
 import tf_keras as keras
 
 from tfgraphrec.graph.model_graph import ModelGraph
-from tfgraphrec.graph.schema import ATTRIBUTE, HAS
+from tfgraphrec.graph.schema import ATTRIBUTE, HAS, ITEM
 from tfgraphrec.layers.basics import AttributeSum, NodeTable
 from tfgraphrec.memory import check_memory
 
@@ -29,3 +29,7 @@ def attribute_sum(
 def tables_in(parts: Iterable[keras.layers.Layer]) -> list[NodeTable]:
     layers = {id(x): x for part in parts for x in part._flatten_layers()}
     return [layer for layer in layers.values() if isinstance(layer, NodeTable)]
+
+
+def item_tables(parts: Iterable[keras.layers.Layer]) -> list[NodeTable]:
+    return [table for table in tables_in(parts) if table.node_set_name == ITEM]

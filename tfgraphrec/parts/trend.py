@@ -1,9 +1,12 @@
 """What is known of an item whoever asks, and of a user whatever they are shown."""
 
+import functools
+
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
-from tfgraphrec.data.rows import latest_per_pair
+from tfgraphrec.data.rows import Rows, latest_per_pair
 from tfgraphrec.graph.histories import Histories
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import gather_or
@@ -16,14 +19,15 @@ from tfgraphrec.recipes.trend import faded_counts, half_lives
 class Trend(HistoryPart):
     """An item's popularity, its faded counts c at several half-lives as ln(1 + 10 c), and its age.
 
-    A user counts once for an item, at their latest event, so that no one of them makes a trend.
+    A user counts once for an item, at their latest or first event, so that none makes a trend.
     """
 
     def __init__(self, settings: Settings, proposes: int, initial: dict | None = None) -> None:
         lives = half_lives(settings.time_span, seconds(settings.horizon)).tolist()
-        counted = [(False, x) for x in lives]
-        counted += [(True, x) for x in (*lives[::2], 0.0)] if settings.kind_count else []
-        names = [f"{'events' if every else 'picks'}_{n}" for n, (every, _) in enumerate(counted)]
+        counted = [("picks", x) for x in lives]
+        counted += [("first_picks", x) for x in lives[1::2]] if settings.use_habits else []
+        counted += [("events", x) for x in (*lives[::2], 0.0)] if settings.kind_count else []
+        names = [f"{rows}_{n}" for n, (rows, _) in enumerate(counted)]
         names += ["newness", "freshness"] if lives else []
         super().__init__("trend", ["popularity", "share", *names], proposes, initial)
         self.reason = "trending" if lives else "popular"
@@ -31,11 +35,18 @@ class Trend(HistoryPart):
 
     def count(self, graph: ModelGraph) -> np.ndarray:
         data, size, now = graph.data, len(graph.data.item_ids), graph.now
-        rows = {False: data.edges.take(data.is_positive(data.edges))}
-        if any(every for every, _ in self.counted):
-            rows[True] = latest_per_pair(graph.evidence)
+
+        @functools.cache
+        def rows(name: str) -> Rows:
+            if name == "events":
+                return latest_per_pair(graph.evidence)
+            if name == "picks":
+                return data.edges.where(data.is_positive(data.edges))
+            picks = data.log.where(data.is_positive(data.log))
+            return picks.take(~pd.Index(picks.pairs()).duplicated())
+
         columns = [
-            np.log1p(10 * faded_counts(rows[x], size, now, life)) for x, life in self.counted
+            np.log1p(10 * faded_counts(rows(x), size, now, life)) for x, life in self.counted
         ]
         if self.span:
             events = graph.evidence
@@ -48,7 +59,7 @@ class Trend(HistoryPart):
 
     def scorer(self, counts: tf.Tensor, histories: Histories, catalogue: Catalogue) -> Scorer:
         def signals(candidates: Candidates) -> tf.Tensor:
-            degree, share = (tf.gather(x, candidates.row) for x in candidates.catalogue[2:])
+            degree, share = (tf.gather(x, candidates.row) for x in candidates.catalogue[2:4])
             common = tf.stack([tf.math.log1p(degree), share], 1)
             return tf.concat([common, gather_or(counts, candidates.item, 0.0)], 1)
 

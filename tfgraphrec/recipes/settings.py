@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import inspect
 import math
 import numbers
 import typing
@@ -77,6 +78,12 @@ class Settings:
     thinning: Share = 0.05
     use_features: bool = True
     plain_features: bool = False
+
+    def __init_subclass__(cls) -> None:
+        """Makes `help` explain the inherited settings too."""
+        docs = (inspect.cleandoc(x.__doc__ or "") for x in (cls, cls.__mro__[1]))
+        own, inherited = (doc.partition("Attributes:")[2] for doc in docs)
+        cls.__doc__ = f"Attributes:{own}{inherited}"
 
 
 # What a published recipe does without, unless its paper says otherwise.

@@ -16,6 +16,7 @@ from tfgraphrec.layers.tracing import Slots, any_length, traced
 from tfgraphrec.parts.assembly import Assembly
 from tfgraphrec.parts.part import Catalogue, Encoded
 from tfgraphrec.parts.prior import Prior
+from tfgraphrec.parts.tables import item_tables
 
 
 class Basis(enum.IntEnum):
@@ -78,15 +79,29 @@ class Cache:
             self._graph = graph
         if fingerprint != self._fingerprint:
             self._fingerprint = None
-            self._states.write(self._states_of(graph))
+            self._states.write((self._states_of(graph), self._without_weights(graph)))
             self._fingerprint = fingerprint
 
     def read(self) -> Cached:
-        facts, states, assembly = self._facts.read(), self._states.read(), self._assembly
-        return Cached(facts, states, catalogue_of(assembly, states, facts))
+        facts, (states, blank) = self._facts.read(), self._states.read()
+        embedding, untrained = (
+            item_embeddings(self._assembly, states, facts),
+            blank * tf.sign(facts.degree),
+        )
+        catalogue = Catalogue(
+            facts.attributes, embedding, facts.degree, facts.prior.order, untrained
+        )
+        return Cached(facts, states, catalogue)
 
     def knows_users(self, users: np.ndarray) -> np.ndarray:
         return self._facts.read().user_basis.numpy()[users] != Basis.PRIOR
+
+    def _without_weights(self, graph: ModelGraph) -> tf.Tensor:
+        """[I]: 1 for an item whose row is still zero in the table of the part that retrieves."""
+        parts = [self._assembly.retriever] if self._assembly.retriever else []
+        for table in item_tables(parts)[:1]:
+            return tf.cast(tf.reduce_all(table.table[:, :4] == 0, 1), tf.float32)
+        return tf.zeros([len(graph.data.item_ids)])
 
     def _states_of(self, graph: ModelGraph) -> tuple[Encoded, ...]:
         def encode(tensor: tfgnn.GraphTensor) -> tuple[Encoded, ...]:
@@ -139,8 +154,8 @@ class Cache:
         )
 
 
-def catalogue_of(assembly: Assembly, states: tuple[Encoded, ...], facts: Facts) -> Catalogue:
-    embedding = facts.degree[:, None][:, :0]
-    if assembly.retriever is not None:
-        embedding = states[assembly.graph_parts.index(assembly.retriever)].items.embedding
-    return Catalogue(facts.attributes, embedding, facts.degree, facts.prior.order)
+def item_embeddings(assembly: Assembly, states: tuple[Encoded, ...], facts: Facts) -> tf.Tensor:
+    """Those of the part that retrieves. A baseline's have no columns."""
+    if assembly.retriever is None:
+        return facts.degree[:, None][:, :0]
+    return states[assembly.graph_parts.index(assembly.retriever)].items.embedding

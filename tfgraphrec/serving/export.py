@@ -12,6 +12,7 @@ from tfgraphrec._version import __version__
 from tfgraphrec.errors import DataError
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.schema import ITEM, SIDES, USER
+from tfgraphrec.serving.filters import filterable
 from tfgraphrec.serving.model_card import model_card
 from tfgraphrec.serving.runner import ListRequest, Runner
 from tfgraphrec.serving.signatures import Signatures, Tensors
@@ -25,7 +26,6 @@ def export(
     runner: Runner,
     base: Path,
     request: ListRequest,
-    serves_history: bool,
     title: str,
     facts: Mapping[str, Any],
 ) -> Path:
@@ -43,8 +43,13 @@ def export(
         "tensorflow": tf.__version__,
     }
     summary = {name: x for name, x in graph.data.summary().items() if name != "read"}
-    facts = {"Data": summary, **facts, "Export": options}
-    signatures = Signatures(runner.pipeline, request, serves_history)
+    facts = {
+        "Data": summary,
+        **facts,
+        "Export": options,
+        "Columns that rules can use": filterable(graph.data),
+    }
+    signatures = Signatures(runner.pipeline, request)
     requests = _example_requests(graph, signatures)
     inputs = {
         name: field.name
@@ -88,6 +93,15 @@ def _example_requests(graph: ModelGraph, signatures: Signatures) -> dict[str, Te
     item = data.item_ids.keys[np.bincount(data.edges.item).argmax()]
     values: dict[str, Any] = {"user_id": "a-user-id", "item_id": item, "exclude": item}
     values |= {"count": 1, "tag": "", "rating": data.levels[-1], "time": 0}
+    values |= {
+        "events": item,
+        "events_count": 1,
+        "event_ratings": data.levels[-1],
+        "event_times": 0,
+    }
+    values |= {"event_kinds": data.kinds[np.argmax(data.goal_kinds)], "exclude_seen": True}
+    values |= {"candidates": "", "candidates_count": -1, "rules": "", "rules_count": 0}
+    values |= {"exclude_count": 0, "similar_to": ""}
     for name, spec in (signatures.features[USER] | signatures.features[ITEM]).items():
         values[name] = "a value" if spec.dtype == tf.string else np.zeros(spec.shape[1:])
     return {

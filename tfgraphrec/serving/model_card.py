@@ -36,7 +36,9 @@ def model_card(
     parts += [
         "## Signatures",
         'B is the batch size. Short lists are padded with the id "". `count` says how many entries '
-        'of a row are real, and `tag` is "column=value", or "" for any item. To call a signature, '
+        'of a row are real, and `tag` is "column=value", or "" for any item. In `recommend`, a '
+        '`candidates_count` of -1 allows all items, and a rule is "column=value", "column<=5", '
+        '"column>=5" or "max_per:column=2". To call a signature, '
         "POST its request to `/v1/models/<name>:predict`.",
     ]
     for name, function in functions.items():

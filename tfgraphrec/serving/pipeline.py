@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfgraphrec.graph.histories import EVENTS_SPEC, Histories, in_order
+from tfgraphrec.graph.histories import EVENTS_SPEC, Histories, followed_by, in_order
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged, gather_or, take, where
 from tfgraphrec.graph.schema import INDEX, ITEM, NEW, RATED, USER, Edges, Nodes, encoder_graph
@@ -17,11 +17,13 @@ from tfgraphrec.layers.tracing import any_length, traced
 from tfgraphrec.parts.assembly import Assembly
 from tfgraphrec.parts.part import Candidates, Catalogue, Pairs, Scorer, States
 from tfgraphrec.parts.prior import bounds_of
-from tfgraphrec.serving.cache import Basis, Cache, Cached, catalogue_of
-from tfgraphrec.serving.rules import OUT, RULES_SPEC, Filters, Rules, Selector
+from tfgraphrec.serving.cache import Basis, Cache, Cached, item_embeddings
+from tfgraphrec.serving.filters import Filters
+from tfgraphrec.serving.rules import OUT, RULES_SPEC, Rules, Selection, Selector
 
 # Finite, because strict JSON parsers reject the server's "-Infinity".
 PADDING_SCORE = -1e9
+_TELLING_DEGREE = 10
 
 
 class Queries(NamedTuple):
@@ -58,7 +60,8 @@ class Pipeline:
 
     def __init__(self, assembly: Assembly, graph: ModelGraph, blank_items: Basis) -> None:
         self.assembly, self.graph, self._blank_items = assembly, graph, blank_items
-        self.cache, self.filters = Cache(assembly, blank_items), Filters(graph.data)
+        self.cache = Cache(assembly, blank_items)
+        self.select = Selector(Filters(graph.data), len(graph.data.item_ids))
 
     def recommend(self, user: tf.Tensor, rules: Rules) -> Ranked:
         return self._rank(self.known(user), rules)
@@ -71,23 +74,37 @@ class Pipeline:
         """The lists of the first source alone, which is what training improves."""
         cached, queries = self.cache.read(), self.known(user)
         scorers, histories = self._scorers(cached, queries)
-        select = self.filters.selector(rules, queries.events, histories.seen)
-        scores, items = select(self._first_source(cached, queries, scorers), rules.k)
+        selection = self.select(rules, queries.events, histories.seen)
+        scores, items = selection.best(self._first_source(cached, queries, scorers), rules.k)
         return _padded(items, scores, queries.basis)
 
     def similar_items(self, item: tf.Tensor, rules: Rules) -> Lists:
         """The items nearest by cosine to each item [B]; none for an unknown one."""
-        assert self.assembly.retriever is not None
-        vectors = self.cache.read().catalogue.embedding
-        vectors = vectors[:, : vectors.shape[1] - self.assembly.retriever.bias_columns]
-        lengths = tf.norm(vectors, axis=1)
-        queries = tf.math.l2_normalize(gather_or(vectors, item, 0.0), 1)
-        scores = tf.math.divide_no_nan(tf.matmul(queries, vectors, transpose_b=True), lengths)
-        comparable = (gather_or(lengths, item, 0.0) > 0)[:, None] & (lengths > 0)
-        itself = Ragged(tf.range(tf.size(item) + 1), {"item": item})
-        select = self.filters.selector(rules._replace(exclude_seen=item >= 0), itself, True)
-        scores, items = select(tf.where(comparable, scores, OUT), rules.k)
-        return _padded(items, scores, tf.fill(tf.shape(item), Basis.MODEL))
+        return self._similar(item, rules)
+
+    def respond(self, user: tf.Tensor, live: Ragged, similar_to: tf.Tensor, rules: Rules) -> Lists:
+        """Lists for any mix of known users and visitors, with their `live` events.
+
+        A row whose `similar_to` is not -2 gets the items like that one instead.
+        """
+        known, now = self.known(user), self.cache.read().facts.now
+        events = followed_by(known.events, live, now)
+        route = tf.where((known.basis == Basis.PRIOR) & (events.lengths > 0), 1, 0)
+        route = tf.where(similar_to != -2, 2, route) if self.assembly.retriever else route
+        rows = [where(route == number) for number in range(2 + bool(self.assembly.retriever))]
+        basis = tf.where(
+            (known.basis == Basis.ATTRIBUTES) & (events.lengths > 0), Basis.HISTORY, known.basis
+        )
+        blank = self.graph.vocabularies[USER].blank(tf.size(rows[1]))
+        found = [
+            self._rank(
+                take(Queries(known.states, events, basis), rows[0]), rules.of(rows[0])
+            ).lists,
+            self.recommend_visitors(events.take(rows[1]), blank, rules.of(rows[1])),
+            *(self._similar(tf.gather(similar_to, x), rules.of(x)) for x in rows[2:]),
+        ]
+        order = tf.math.invert_permutation(tf.concat(rows, 0))
+        return Lists(*(tf.gather(tf.concat(field, 0), order) for field in zip(*found, strict=True)))
 
     def embed(self, side: str, position: tf.Tensor) -> tf.Tensor:
         """The retrieval vectors [B, D]; zeros for an unknown id."""
@@ -114,11 +131,8 @@ class Pipeline:
         nobody = self._newcomers(USER, vocabularies[USER].blank(0))
         graph = encoder_graph(nobody, self._newcomers(ITEM, attributes))
         states = tuple(part.encode(graph) for part in self.assembly.graph_parts)
-        embedding, nothing = (
-            catalogue_of(self.assembly, states, cached.facts).embedding,
-            tf.zeros([count]),
-        )
-        catalogue = Catalogue(attributes, embedding, nothing, nothing)
+        embedding, nothing = item_embeddings(self.assembly, states, cached.facts), tf.zeros([count])
+        catalogue = Catalogue(attributes, embedding, nothing, nothing, nothing)
         pairs = Candidates(user, tf.fill([count], -1), tf.range(count), catalogue)
         basis = tf.where(attributes.lengths > 0, Basis.ATTRIBUTES, self._blank_items)
         return self._score(cached, [x.items for x in states], pairs, basis, None, True)[0]
@@ -152,20 +166,44 @@ class Pipeline:
             attributes = any_length(self.graph.vocabularies[USER].blank(0))
         return traced(self._encode_visitors, EVENTS_SPEC, attributes)
 
+    @cached_property
+    def _similar(self) -> Any:
+        return traced(self._nearest_items, tf.TensorSpec([None], tf.int32), RULES_SPEC)
+
+    def _nearest_items(self, item: tf.Tensor, rules: Rules) -> Lists:
+        assert self.assembly.retriever is not None
+        attributes, vectors, degree, *_ = self.cache.read().catalogue
+        vectors = vectors[:, : vectors.shape[1] - self.assembly.retriever.bias_columns]
+        lengths = tf.norm(vectors, axis=1)
+        # An item that one user has picked lies right among that user's items, which proves little.
+        enough = tf.clip_by_value(tf.reduce_mean(degree) / 4, 1, _TELLING_DEGREE)
+        trust = tf.where(attributes.lengths > 0, 1.0, tf.minimum(tf.maximum(degree, 1) / enough, 1))
+        queries = tf.math.l2_normalize(gather_or(vectors, item, 0.0), 1)
+        scores = tf.matmul(queries, vectors, transpose_b=True) * tf.math.divide_no_nan(
+            trust, lengths
+        )
+        comparable = (gather_or(lengths, item, 0.0) > 0)[:, None] & (lengths > 0)
+        itself = Ragged(tf.range(tf.size(item) + 1), {"item": item})
+        selection = self.select(rules._replace(exclude_seen=item >= 0), itself, True)
+        scores, items = selection.cut(
+            *selection.best(tf.where(comparable, scores, OUT), selection.depth)
+        )
+        return _padded(items, scores, tf.fill(tf.shape(item), Basis.MODEL))
+
     def _rank_candidates(self, queries: Queries, rules: Rules) -> Ranked:
         cached, sources = self.cache.read(), self.assembly.sources
         scorers, histories = self._scorers(cached, queries)
-        select = self.filters.selector(rules, queries.events, histories.seen)
+        selection = self.select(rules, queries.events, histories.seen)
         first = self._first_source(cached, queries, scorers)
         if not sources:
-            scores, items = select(first, rules.k)
+            scores, items = selection.cut(*selection.best(first, selection.depth))
             by_count = self.assembly.predicts == "affinity"
             basis = tf.fill(tf.shape(queries.basis), Basis.POPULAR if by_count else Basis.PRIOR)
             none = tf.zeros([0], tf.int32)
             return Ranked(_padded(items, scores, basis), none, none, tf.zeros([0, 0]))
 
         others = [(scorers[part.name].retrieve(), part.proposes) for part in sources[1:]]
-        items, behind = _union(select, (first, sources[0].proposes), others, rules.k)
+        items, behind = _union(selection, (first, sources[0].proposes), others)
         is_candidate, width = (items >= 0) & (behind < 0), tf.shape(items)[1]
         cell, grid = where(tf.reshape(is_candidate, [-1])), tf.maximum(items, 0)
         owner, item = cell // width, tf.gather(tf.reshape(items, [-1]), cell)
@@ -180,12 +218,9 @@ class Pipeline:
         scores = tf.where(is_candidate, scores, floor[:, None] - behind)
         personal = queries.basis != Basis.PRIOR
         scores = tf.where(personal[:, None], scores, tf.gather(cached.catalogue.order, grid))
-        length = tf.minimum(rules.k, tf.size(cached.catalogue.order))
-        scores, order = tf.math.top_k(tf.where(items >= 0, scores, OUT), length)
+        scores, items = selection.cut(tf.where(items >= 0, scores, OUT), items)
         basis = tf.where(personal, queries.basis, Basis.POPULAR)
-        return Ranked(
-            _padded(tf.gather(items, order, batch_dims=1), scores, basis), owner, item, signals
-        )
+        return Ranked(_padded(items, scores, basis), owner, item, signals)
 
     def _first_source(
         self, cached: Cached, queries: Queries, scorers: dict[str, Scorer]
@@ -284,10 +319,9 @@ class Pipeline:
 
 
 def _union(
-    select: Selector,
+    selection: Selection,
     first: tuple[tf.Tensor, int],
     others: list[tuple[tf.Tensor, int]],
-    k: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The distinct items [B, C] that sources with these scores and counts propose; -1 is none.
 
@@ -295,12 +329,12 @@ def _union(
     filled up from the first source: the second result says how far such an item is behind that
     source's last candidate, and is -1 for a candidate.
     """
-    values, found = select(first[0], tf.maximum(k, first[1]))
+    values, found = selection.best(first[0], tf.maximum(selection.depth, first[1]))
     last = tf.reduce_min(values[:, : first[1]], 1, keepdims=True)
     filler = tf.range(tf.shape(found)[1]) >= first[1]
     columns = [(tf.where(values > OUT, found, -1), tf.where(filler, last - values, -1.0))]
     for scores, count in others:
-        values, found = select(scores, tf.constant(count))
+        values, found = selection.best(scores, tf.constant(count))
         # A source that has nothing to say about an item scores it 0.
         columns.append((tf.where((values > OUT) & (values != 0), found, -1), -tf.ones_like(values)))
     items, behind = (tf.concat(column, 1) for column in zip(*columns, strict=True))

@@ -4,15 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
 import tensorflow as tf
 
-from tfgraphrec.data import Data
-from tfgraphrec.graph.ragged import Ragged
-from tfgraphrec.graph.vocabulary import lookup, split_values, string_table
+from tfgraphrec.graph.ragged import Ragged, take
 from tfgraphrec.layers.propagation import add_at
-from tfgraphrec.layers.tracing import Slots, traced
+from tfgraphrec.layers.tracing import traced
+from tfgraphrec.serving.filters import Filters
 from tfgraphrec.serving.top_k import top_k
 
 OUT = float("-inf")
@@ -29,7 +26,7 @@ class Rules(NamedTuple):
         exclude_seen: [B], whether to leave out the user's own items.
         excluded: For each list, the `item`s that it must not hold.
         restricted, candidates: [B], whether it may hold only some `item`s, and those.
-        tag: [B] "column=value", or "" for any item.
+        filters: For each list, the `rule`s that `Filters` reads.
     """
 
     k: tf.Tensor
@@ -38,14 +35,18 @@ class Rules(NamedTuple):
     excluded: Ragged
     restricted: tf.Tensor
     candidates: Ragged
-    tag: tf.Tensor
+    filters: Ragged
 
     @classmethod
     def plain(cls, count: tf.Tensor, k: int, exclude_seen: bool = True) -> "Rules":
         """No rule but these two."""
         none = Ragged(tf.zeros([count + 1], tf.int32), {"item": tf.zeros([0], tf.int32)})
-        seen, restricted, tag = (tf.fill([count], x) for x in (exclude_seen, False, ""))
-        return cls(tf.constant(k), tf.constant([True]), seen, none, restricted, none, tag)
+        filters = Ragged(none.splits, {"rule": tf.zeros([0], tf.string)})
+        seen, restricted = (tf.fill([count], x) for x in (exclude_seen, False))
+        return cls(tf.constant(k), tf.constant([True]), seen, none, restricted, none, filters)
+
+    def of(self, lists: tf.Tensor) -> "Rules":
+        return Rules(self.k, self.allowed, *take(self[2:], lists))
 
 
 RULES_SPEC = Rules(
@@ -55,52 +56,66 @@ RULES_SPEC = Rules(
     excluded=Ragged(_POSITIONS, {"item": _POSITIONS}),
     restricted=_MASK,
     candidates=Ragged(_POSITIONS, {"item": _POSITIONS}),
-    tag=tf.TensorSpec([None], tf.string),
+    filters=Ragged(_POSITIONS, {"rule": tf.TensorSpec([None], tf.string)}),
 )
-# From scores [B, I] and a count, to the best that the rules allow and their items.
-Selector = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
-def tag_columns(data: Data) -> list[str]:
-    """The item features that lists can be filtered by."""
-    return [name for name, x in data.item_features.items() if x.kind in ("category", "tags")]
+class Selection(NamedTuple):
+    """One request's rules, ready to apply.
+
+    Attributes:
+        allowed: [B or 1, I or 1].
+        blocked: [K, 2], further cells of list and item that are out.
+        limits: As `Filters.limits` gives them.
+    """
+
+    k: tf.Tensor
+    allowed: tf.Tensor
+    blocked: tf.Tensor
+    limits: tuple[tf.Tensor, tf.Tensor, tf.Tensor]
+
+    def best(self, scores: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The `count` highest of `scores` [B, I] that the rules allow, and their items."""
+        return _select()(scores, self.allowed, self.blocked, count)
+
+    @property
+    def depth(self) -> tf.Tensor:
+        """How many items must be put in order, for `cut` to find k. A limit may need them all."""
+        return tf.where(tf.size(self.limits[0]) > 0, tf.shape(self.limits[1])[1], self.k)
+
+    def cut(self, scores: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The best min(k, I) of these `items` [B, C] within the limits, and their `scores`."""
+        return _cut()(scores, items, self.k, *self.limits)
 
 
-class Filters:
-    """Applies `Rules`. It numbers every "column=value" of the items, and lists its items."""
+class Selector:
+    """Traces, once for a model, what turns `Rules` into a `Selection`."""
 
-    def __init__(self, data: Data) -> None:
-        tags, items = [tf.zeros([0], tf.string)], [tf.zeros([0], tf.int32)]
-        for name in tag_columns(data):
-            feature = data.item_features[name]
-            rows, values = split_values(feature.kind, tf.constant(feature.values, tf.string))
-            tags.append(f"{name}=" + values)
-            items.append(rows)
-        numbers, distinct = pd.factorize(tf.concat(tags, 0).numpy())
-        order = np.argsort(numbers, kind="stable")
-        item = tf.gather(tf.concat(items, 0), order)
-        self.tags, self._tagged, self._size = string_table(distinct), Slots(), len(data.item_ids)
-        # List 0 stays empty, for unknown tags.
-        self._tagged.write(Ragged.group(numbers[order] + 1, len(distinct) + 1, item=item))
+    def __init__(self, filters: Filters, item_count: int) -> None:
+        self.filters, self._size = filters, item_count
+        self._apply = traced(self._masks, RULES_SPEC)
 
-    def selector(self, rules: Rules, events: Ragged, seen: tf.Tensor) -> Selector:
+    def __call__(self, rules: Rules, events: Ragged, seen: tf.Tensor) -> Selection:
         """For users with these `events`, of which those in the mask `seen` count as their own."""
         own = _cells(events, seen & tf.gather(rules.exclude_seen, events.owners))
-        blocked = tf.concat([own, _cells(rules.excluded)], 0)
-        tagged = self._tagged.read().take(lookup(self.tags, rules.tag) + 1)
+        allowed, limits = self._apply(rules)
+        return Selection(rules.k, allowed, tf.concat([own, _cells(rules.excluded)], 0), limits)
 
-        def within(lists: Ragged, applies: tf.Tensor) -> tf.Tensor:
-            cells = _cells(lists)
-            shape = [tf.size(applies), self._size]
-            return ~applies[:, None] | (tf.scatter_nd(cells, tf.ones_like(cells[:, 0]), shape) > 0)
+    def _masks(self, rules: Rules) -> tuple[tf.Tensor, tuple]:
+        def narrowed() -> tuple[tf.Tensor, tuple]:
+            cells, shape = _cells(rules.candidates), [tf.size(rules.restricted), self._size]
+            named = tf.scatter_nd(cells, tf.ones_like(cells[:, 0]), shape) > 0
+            allowed = (named | ~rules.restricted[:, None]) & self.filters.allowed(rules.filters)
+            return allowed, self.filters.limits(rules.filters)
+
+        def free() -> tuple[tf.Tensor, tuple]:
+            none = tf.zeros([0], tf.int32)
+            return tf.constant([[True]]), (none, tf.zeros([0, self._size], tf.int32), none)
 
         # Requests without such rules pay nothing for them.
-        allowed = rules.allowed[None] & tf.cond(
-            tf.reduce_any(rules.restricted | (rules.tag != "")),
-            lambda: within(tagged, rules.tag != "") & within(rules.candidates, rules.restricted),
-            lambda: tf.constant([[True]]),
-        )
-        return lambda scores, count: _select()(scores, allowed, blocked, count)
+        any_rule = tf.reduce_any(rules.restricted) | (rules.filters.splits[-1] > 0)
+        allowed, limits = tf.cond(any_rule, narrowed, free)
+        return rules.allowed[None] & allowed, limits
 
 
 @functools.cache
@@ -116,6 +131,43 @@ def _select() -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
 
     matrices = (tf.TensorSpec([None, None], x) for x in (tf.float32, tf.bool, tf.int32))
     return traced(select, *matrices, RULES_SPEC.k)
+
+
+@functools.cache
+def _cut() -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
+    def cut(
+        scores: tf.Tensor,
+        items: tf.Tensor,
+        k: tf.Tensor,
+        owner: tf.Tensor,
+        values: tf.Tensor,
+        most: tf.Tensor,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        k, (count, width) = tf.minimum(k, tf.shape(values)[1]), tf.unstack(tf.shape(items))
+        values = tf.gather(values, tf.maximum(tf.gather(items, owner), 0), batch_dims=1)
+
+        def take_best(
+            step: tf.Tensor, scores: tf.Tensor, taken: tf.Tensor, uses: tf.Tensor
+        ) -> tuple:
+            """Each list takes its best item, and loses the others whose value is then used up."""
+            best = tf.argmax(tf.where(taken, OUT, scores), 1, tf.int32)
+            taken |= tf.range(width) == best[:, None]
+            value = tf.gather(values, tf.gather(best, owner)[:, None], batch_dims=1)
+            uses += tf.cast((values == value) & (value >= 0), tf.int32)
+            full = tf.math.unsorted_segment_sum(
+                tf.cast(uses >= most[:, None], tf.int32), owner, count
+            )
+            return step + 1, tf.where((full > 0) & ~taken, OUT, scores), taken, uses
+
+        steps = k * tf.sign(tf.size(owner))
+        start = 0, scores, tf.zeros_like(items, tf.bool), tf.zeros_like(values)
+        shapes = tuple(tf.TensorShape([None] * rank) for rank in (0, 2, 2, 2))
+        scores = tf.while_loop(lambda step, *_: step < steps, take_best, start, shapes)[1]
+        scores, order = tf.math.top_k(scores, k)
+        return scores, tf.gather(items, order, batch_dims=1)
+
+    scores, items = (tf.TensorSpec([None, None], x) for x in (tf.float32, tf.int32))
+    return traced(cut, scores, items, RULES_SPEC.k, _POSITIONS, items, _POSITIONS)
 
 
 def _cells(lists: Ragged, wanted: tf.Tensor = True) -> tf.Tensor:

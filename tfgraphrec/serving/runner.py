@@ -36,12 +36,12 @@ class ItemLists(NamedTuple):
 
 
 class ListRequest(NamedTuple):
-    """`Rules` in Python's types. One that is None, or "", does not apply."""
+    """`Rules` in Python's types. One that is None or empty does not apply."""
 
     k: int
     allowed: np.ndarray | None = None
     exclude_seen: bool = True
-    tag: str = ""
+    filters: tuple[str, ...] = ()
     excluded: ItemLists | None = None
     candidates: ItemLists | None = None
 
@@ -56,7 +56,10 @@ class ListRequest(NamedTuple):
             excluded=self.excluded.rows(part) if self.excluded else none,
             restricted=np.full(count, self.candidates is not None),
             candidates=self.candidates.rows(part) if self.candidates else none,
-            tag=tf.fill([count], self.tag),
+            filters=Ragged(
+                np.arange(count + 1, dtype=np.int32) * len(self.filters),
+                {"rule": tf.constant(self.filters * count, tf.string)},
+            ),
         )
         return tf.nest.map_structure(tf.convert_to_tensor, rules)
 
@@ -118,6 +121,18 @@ class Runner:
 
     def similar_items(self, item: np.ndarray, request: ListRequest) -> Lists:
         return self._for_positions("similar_items", item, request)
+
+    def recommend_live(self, user: np.ndarray, events: Ragged, request: ListRequest) -> Lists:
+        """For users, known or not, with these further events."""
+        function = self._traced(
+            "live", self.pipeline.respond, _POSITIONS, EVENTS_SPEC, _POSITIONS, RULES_SPEC
+        )
+
+        def answer(part: slice, rules: Rules) -> Lists:
+            some = events.take(tf.range(part.start, part.stop))
+            return function(user[part], some, np.full_like(user[part], -2), rules)
+
+        return _joined(self._in_slices(answer, len(user), request))
 
     def recommend_visitors(
         self, events: Ragged, features: Sequence[np.ndarray], request: ListRequest

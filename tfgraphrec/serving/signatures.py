@@ -26,6 +26,7 @@ from tfgraphrec.serving.runner import ListRequest
 Tensors = dict[str, tf.Tensor]
 _STRINGS = tf.TensorSpec([None], tf.string)
 _STRING_LISTS = tf.TensorSpec([None, None], tf.string)
+_FLAGS = tf.TensorSpec([None], tf.bool)
 _COUNTS = tf.TensorSpec([None], tf.int32)
 
 
@@ -46,13 +47,14 @@ def input_names(side: str, features: Sequence[str]) -> list[str]:
 class Signatures:
     """Builds the module that is saved. It tracks only what the signatures read."""
 
-    def __init__(self, pipeline: Pipeline, request: ListRequest, serves_history: bool) -> None:
+    def __init__(self, pipeline: Pipeline, request: ListRequest) -> None:
         graph = pipeline.graph
         self._pipeline, self._k, self._exclude_seen = pipeline, request.k, request.exclude_seen
         allowed = [True] if request.allowed is None else request.allowed
         self._allowed = tf.Variable(allowed, trainable=False)
         self._positions = {side: string_table(graph.data.ids(side).keys) for side in SIDES}
         self._item_ids = tf.Variable(np.append("", graph.data.item_ids.keys), trainable=False)
+        self._kinds = string_table(graph.data.kinds)
         self.features: dict[Side, dict[str, tf.TensorSpec]] = {}
         for side, vocabulary in graph.vocabularies.items():
             names = input_names(side, [field.name for field in vocabulary.fields])
@@ -60,17 +62,18 @@ class Signatures:
 
         self.module = tf.Module()
         self.functions = {}
-        for name, (function, specs) in self._offered(serves_history).items():
+        for name, (function, specs) in self._offered().items():
             self.functions[name] = _signature(function, specs)
         variables = (x for function in self.functions.values() for x in function.variables)
         self.module.state = list({x.ref(): x for x in variables}.values())
         self.module.tables = [
-            pipeline.filters.tags,
+            pipeline.select.filters,
+            self._kinds,
             *self._positions.values(),
             *graph.vocabularies.values(),
         ]
 
-    def _offered(self, serves_history: bool) -> dict[str, tuple[Callable[..., Tensors], Tensors]]:
+    def _offered(self) -> dict[str, tuple[Callable[..., Tensors], Tensors]]:
         assembly = self._pipeline.assembly
         user, item, tag = {"user_id": _STRINGS}, {"item_id": _STRINGS}, {"tag": _STRINGS}
         time = {"time": tf.TensorSpec([None], tf.int64)} if self._pipeline.graph.timed else {}
@@ -82,13 +85,14 @@ class Signatures:
                 user | {"exclude": _STRING_LISTS, "count": _COUNTS} | tag,
             ),
         }
-        if assembly.parts and serves_history:
+        if assembly.parts:
             history = {"item_id": _STRING_LISTS, "count": _COUNTS} | tag
             if assembly.predicts == "rating":
                 history["rating"] = tf.TensorSpec([None, None], tf.float32)
             if time:
                 history["time"] = tf.TensorSpec([None, None], tf.int64)
             offered["recommend_from_history"] = (self._from_history, history)
+        offered["recommend"] = (self._respond, self._request_specs())
         if self.features[USER]:
             offered["recommend_from_attributes"] = (self._from_attributes, self.features[USER])
         if self.features[ITEM]:
@@ -98,6 +102,48 @@ class Signatures:
             offered["embed_users"] = (lambda user_id: self._embed(USER, user_id), user)
             offered["embed_items"] = (lambda item_id: self._embed(ITEM, item_id), item)
         return offered
+
+    def _request_specs(self) -> Tensors:
+        data, specs = self._pipeline.graph.data, {"user_id": _STRINGS, "exclude_seen": _FLAGS}
+        for name in ("events", "exclude", "candidates", "rules"):
+            specs |= {name: _STRING_LISTS, f"{name}_count": _COUNTS}
+        details = {
+            "event_kinds": (data.columns.event, tf.string),
+            "event_ratings": (data.columns.rating, tf.float32),
+            "event_times": (data.columns.time, tf.int64),
+        }
+        specs |= {
+            name: tf.TensorSpec([None, None], x) for name, (column, x) in details.items() if column
+        }
+        return specs | ({"similar_to": _STRINGS} if self._pipeline.assembly.retriever else {})
+
+    def _respond(self, user_id: tf.Tensor, **inputs: tf.Tensor) -> Tensors:
+        def items(name: str) -> Ragged:
+            return _trimmed(inputs[f"{name}_count"], item=self._find(ITEM, inputs[name]))
+
+        details = {
+            x: inputs[f"event_{x}s"] for x in ("kind", "rating", "time") if f"event_{x}s" in inputs
+        }
+        if "kind" in details:
+            details["kind"] = lookup(self._kinds, details["kind"])
+        events = self._events(inputs["events"], inputs["events_count"], details)
+        rules = self._rules(
+            tf.size(user_id),
+            exclude_seen=inputs["exclude_seen"],
+            excluded=items("exclude"),
+            restricted=inputs["candidates_count"] >= 0,
+            candidates=items("candidates"),
+            filters=_trimmed(inputs["rules_count"], rule=inputs["rules"]),
+        )
+        other = inputs.get("similar_to", tf.zeros_like(user_id))
+        other = tf.where(other == "", -2, self._find(ITEM, other))
+        return self._named(self._pipeline.respond(self._find(USER, user_id), events, other, rules))
+
+    def _events(self, item_id: tf.Tensor, count: tf.Tensor, details: Tensors) -> Ragged:
+        goal = np.int32(np.argmax(self._pipeline.graph.data.goal_kinds))
+        usual = {"rating": np.nan, "time": np.int64(0), "kind": goal, "weight": 1.0}
+        fields = {name: tf.fill(tf.shape(item_id), x) for name, x in usual.items()} | details
+        return _trimmed(count, item=self._find(ITEM, item_id), **fields)
 
     def _recommend(self, user_id: tf.Tensor, **rules: Any) -> Tensors:
         user = self._find(USER, user_id)
@@ -114,20 +160,16 @@ class Signatures:
         self, user_id: tf.Tensor, exclude: tf.Tensor, count: tf.Tensor, tag: tf.Tensor
     ) -> Tensors:
         excluded = _trimmed(count, item=self._find(ITEM, exclude))
-        return self._recommend(user_id, tag=tag, excluded=excluded)
+        return self._recommend(user_id, filters=_tags(tag), excluded=excluded)
 
     def _from_history(
         self, item_id: tf.Tensor, count: tf.Tensor, tag: tf.Tensor, **given: tf.Tensor
     ) -> Tensors:
-        graph = self._pipeline.graph
-        goal = np.int32(np.argmax(graph.data.goal_kinds))
-        usual = {"rating": np.nan, "time": np.int64(0), "kind": goal, "weight": 1.0}
-        fields = {name: tf.fill(tf.shape(item_id), value) for name, value in usual.items()} | given
-        events = _trimmed(count, item=self._find(ITEM, item_id), **fields)
-        attributes, rules = (
-            graph.vocabularies[USER].blank(tf.size(tag)),
-            self._rules(tf.size(tag), tag=tag),
+        events, rules = (
+            self._events(item_id, count, given),
+            self._rules(tf.size(tag), filters=_tags(tag)),
         )
+        attributes = self._pipeline.graph.vocabularies[USER].blank(tf.size(tag))
         return self._named(self._pipeline.recommend_visitors(events, attributes, rules))
 
     def _from_attributes(self, **inputs: tf.Tensor) -> Tensors:
@@ -168,9 +210,13 @@ class Signatures:
         }
 
 
+def _tags(tag: tf.Tensor) -> Ragged:
+    return Ragged(tf.range(tf.size(tag) + 1), {"rule": tag}).keep(tag != "")
+
+
 def _trimmed(count: tf.Tensor, **fields: tf.Tensor) -> Ragged:
     """The first `count[b]` entries of row b of each field [B, N]."""
-    cells = tf.where(tf.range(tf.shape(fields["item"])[1]) < count[:, None])
+    cells = tf.where(tf.range(tf.shape(next(iter(fields.values())))[1]) < count[:, None])
     picked = {name: tf.gather_nd(values, cells) for name, values in fields.items()}
     return Ragged.group(cells[:, 0], tf.size(count), **picked)
 

@@ -16,7 +16,7 @@ from tfgraphrec.graph.model_graph import ModelGraph, evidence_in
 from tfgraphrec.layers.propagation import forward_only
 from tfgraphrec.parts import sequence
 from tfgraphrec.parts.assembly import Assembly
-from tfgraphrec.parts.tables import tables_in
+from tfgraphrec.parts.tables import item_tables, tables_in
 from tfgraphrec.recipes.horizon import seconds
 from tfgraphrec.recipes.settings import Settings
 from tfgraphrec.training import hold_out
@@ -31,6 +31,7 @@ from tfgraphrec.training.sequence import SequenceTrainer
 from tfgraphrec.training.steps import Steps
 
 _EPOCHS_WITHOUT_VALIDATION = 40
+_UNTRAINED_SHARE, _UNTRAINED_LISTS = 0.1, 1000
 
 
 class Validator(Protocol):
@@ -259,10 +260,22 @@ class Trainer:
 
     def _learn_blend(self, graph: ModelGraph, held: HoldOut, validator: Validator) -> None:
         """At each cut the graph has the events before it, as it would after an `update`."""
-        found, assembly = [], self._assembly
+        found, assembly, most = [], self._assembly, MOST_LISTS // len(held.cuts)
         for before, wanted in held.cuts:
             known = graph.with_events(held.past.followed_by(before)) if len(before) else graph
-            found += validator.examples(known, wanted, MOST_LISTS // len(held.cuts))
+            found += validator.examples(known, wanted, most)
+        # Some items lose their own weights for a moment, and so look as `update` leaves new ones.
+        tables, count = item_tables(assembly.parts), len(graph.data.item_ids)
+        kept = [table.table.read_value() for table in tables]
+        try:
+            for table in tables:
+                table.clear(
+                    np.random.default_rng(self._settings.seed).random(count) < _UNTRAINED_SHARE
+                )
+            found += validator.examples(known, wanted, min(most, _UNTRAINED_LISTS))
+        finally:
+            for table, values in zip(tables, kept, strict=True):
+                table.table.assign(values)
         if found:
             initial = np.concatenate([part.initial for part in assembly.blended])
             strategy, seed = self._model.distribute_strategy, self._settings.seed
