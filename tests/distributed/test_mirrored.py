@@ -13,7 +13,8 @@ strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 for case in map(case_of, MODELS):
     with strategy.scope():
         settings = {"transfer": "adversarial"} if case.name == "TransGRec" else {}
-        model = case.kind(case.train, **settings)
+        # The blend is trained alike in every model, so one of them stands for all.
+        model = case.kind(case.train, blend=case.name == "LightGCN", **settings)
     model.fit(epochs=5, sampled=True, verbose=0)
     ours, popular = (x.evaluate(case.test)["ndcg@10"] for x in (model, gr.Popular(case.train)))
     print(ours / popular)

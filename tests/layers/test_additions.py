@@ -1,14 +1,11 @@
 """The layers that the default recipes add to the papers', against NumPy."""
 
 import numpy as np
-import pytest
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tests.layers.graphs import Toy, close, mlp, shake
 from tfgraphrec import layers
-from tfgraphrec.data import Rows
-from tfgraphrec.graph import companions
 from tfgraphrec.layers import propagation
 from tfgraphrec.layers.factors import Posterior, product_variances
 from tfgraphrec.layers.ratings import BiasPrior
@@ -111,18 +108,6 @@ def test_time_context_reads_visible_dated_residuals_in_each_window():
     shares = mlp(layer.mlp, np.c_[means, np.log1p(counts) / 3])
     expected = (shares * np.c_[means, np.ones(16)]).sum(1) / 5 * (time != 0)
     close(layer(timelines, toy.person, time), expected)
-
-
-@pytest.mark.parametrize("per_pass", [50, 10**6])
-def test_companions_are_the_closest_items(monkeypatch, per_pass):
-    monkeypatch.setattr(companions, "_PAIRS_PER_PASS", per_pass)
-    picked = np.random.default_rng(0).random((30, 40)) < np.linspace(0.4, 0, 40)
-    user, item = np.nonzero(picked)
-    scaled = picked / np.sqrt(np.maximum(np.outer(picked.sum(1), picked.sum(0)), 1))
-    closeness = np.sqrt(scaled.T @ scaled) * (1 - np.eye(40))
-    found = companions.companions(Rows(user, item, user, user), 40)
-    close(found.closeness, -np.sort(-closeness)[:, : companions.COMPANIONS])
-    close(np.take_along_axis(closeness, found.item, 1) * (found.closeness > 0), found.closeness)
 
 
 def test_a_large_graph_is_scored_in_chunks_with_the_same_result(monkeypatch):

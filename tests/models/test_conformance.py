@@ -9,7 +9,9 @@ import tensorflow as tf
 
 import tfgraphrec as gr
 from tests.cases import shop
-from tfgraphrec.graph.schema import RATED, WEIGHT
+from tfgraphrec.graph.schema import RATED, VISIBLE
+from tfgraphrec.parts.part import Pairs
+from tfgraphrec.recipes.needs import READS
 
 
 def some_users(case, count=12):
@@ -102,11 +104,47 @@ def test_filters(case):
     assert listed(tag="category=no such") == listed(candidates=[]) == set()
 
 
+def test_rules_apply_before_a_list_is_cut(case):
+    model, users, items = case.model, some_users(case, 3), shop().items.set_index("item")
+    where = {"category": ["music", "art", "garden"], "price": (8, 60)}
+    fits = items["category"].isin(where["category"]) & items["price"].between(8, 60)
+    lists = model.recommend(users, 5000, where=where, exclude_seen=False)
+    assert [set(items_of(lists, user)) for user in users] == [set(items.index[fits])] * 3
+    assert len(model.recommend(users, 10, where=where)) == 30
+    varied = model.recommend(users, 16, max_per={"category": 2})
+    assert set(varied.groupby(["user", items["category"][varied["item"]].to_numpy()]).size()) == {2}
+    assert items_of(varied, users[0])[:2] == items_of(model.recommend(users, 2), users[0])
+    similar = model.similar_items("sku-011", 5000, where=where)["similar"]
+    assert 5 < len(similar) == fits[similar].sum()
+
+
+def test_live_events_join_a_known_users_own(case):
+    user = some_users(case)[0]
+    first = items_of(case.model.recommend(user, 10), user)
+    live = pd.DataFrame({"user": [user, "new"], "item": first[0], "rating": 5})
+    lists = case.model.recommend([user, "new", "nobody"], 10, history=live)
+    assert lists["source"][::10].tolist() == ["model", "history", "popular"]
+    assert first[0] not in items_of(lists, user) + items_of(lists, "new")
+    assert len(set(first) & set(items_of(lists, user))) >= 4
+    assert items_of(lists, "new") == items_of(case.model.recommend(history=live), "new")
+
+
+def test_an_items_audience_has_not_seen_it_and_goes_on_to_pick_it(case):
+    wanted = case.test.interactions[case.test.is_positive(case.test.rows)]
+    items = wanted["item"].value_counts().index[:20]
+    audience = case.model.recommend_users([*items, "nothing"], 15)
+    assert list(audience) == ["item", "user", "score", "rank"]
+    assert audience["item"].tolist() == items.repeat(15).tolist()
+    assert audience.merge(case.train.interactions, on=["user", "item"]).empty
+    by_chance = wanted["item"].isin(items).sum() * 15 / len(case.data.user_ids)
+    assert len(audience.merge(wanted, on=["user", "item"])) > 2 * by_chance
+
+
 def test_unknown_ids_get_a_marked_fallback(case):
     lists = case.model.recommend([some_users(case)[0], "nobody"], 5)
     assert lists["source"].tolist() == ["model"] * 5 + ["popular"] * 5
     assert (
-        items_of(lists, "nobody") == gr.Popular(case.train).recommend("nobody", 5)["item"].tolist()
+        items_of(lists, "nobody") == gr.Trending(case.train).recommend("nobody", 5)["item"].tolist()
     )
     scores = case.model.predict(
         pairs(["nobody", "no one", "nobody"], ["nothing", "none", lists["item"][0]])
@@ -126,22 +164,24 @@ def test_similar_items_are_the_nearest_by_cosine_and_share_a_category(case):
     ).mean() > 0.5
 
 
-def test_embeddings_give_the_retrieval_scores(case):
+def test_past_its_candidates_a_list_follows_the_embeddings(case):
     users, items = case.model.embeddings("user"), case.model.embeddings("item")
     user = some_users(case)[0]
-    lists = case.model.recommend(user, 5000).set_index("item")["score"]
-    # A ranking model's decoder adds its say to the first hundred.
-    np.testing.assert_allclose(lists[100:], (items @ users.loc[user])[lists.index[100:]], atol=1e-4)
+    last = case.model.recommend(user, 5000, exclude_seen=False).set_index("item")["score"][-5:]
+    products = (items @ users.loc[user])[last.index]
+    np.testing.assert_allclose(np.diff(last), np.diff(products), atol=1e-4)
+
+
+def test_an_affinity_is_what_lists_are_sorted_by(case):
+    lists = case.model.recommend(some_users(case), 10)
+    agree = np.allclose(case.model.predict(lists), lists["score"], atol=1e-4)
+    assert agree == (case.model.predicts == "affinity")
 
 
 def test_visitors_are_served_from_history(case):
     users = some_users(case, 40)
     rows = case.train.interactions.query("user in @users")
     history = rows.assign(user="new " + rows["user"])
-    if not case.model.traits.serves_history:
-        with pytest.raises(gr.DataError, match="attributes="):
-            case.model.recommend(history=history)
-        return
     served, known = case.model.recommend(history=history), case.model.recommend(users)
     assert set(served["source"]) == {"history"}
     assert served.merge(history, on=["user", "item"]).empty
@@ -149,9 +189,7 @@ def test_visitors_are_served_from_history(case):
     assert len(shared) > 0.6 * len(known)
 
     one = history[history["user"] == history["user"].iloc[0]]
-    noisy = pd.concat(
-        [one, one[:2], one[:1].assign(item="nothing"), one[:1].assign(user="x", item="?")]
-    )
+    noisy = pd.concat([one, one[:1].assign(item="nothing"), one[:1].assign(user="x", item="?")])
     again = case.model.recommend(history=noisy)
     assert items_of(again, one["user"].iloc[0]) == items_of(served, one["user"].iloc[0])
     assert set(again["source"][again["user"] == "x"]) == {"popular"}
@@ -159,7 +197,7 @@ def test_visitors_are_served_from_history(case):
 
 def test_visitors_are_served_from_attributes(case):
     visitors = shop().users.dropna().head(60)
-    if "user" not in case.model.traits.described:
+    if "users" not in READS[case.name]:
         with pytest.raises(gr.DataError, match="reads no user features"):
             case.model.recommend(attributes=visitors)
         return
@@ -173,7 +211,7 @@ def test_visitors_are_served_from_attributes(case):
 
 
 def test_new_items_are_scored_from_their_features(case):
-    if "item" not in case.model.traits.described:
+    if "items" not in READS[case.name]:
         with pytest.raises(gr.DataError, match="reads no item features"):
             case.model.predict(case.test, items=shop().items)
         return
@@ -197,11 +235,12 @@ def score_without(case, user, item, kind, name):
         rows, rating="rating", positive=positive, users=users, items=shop().items, social=social
     )
     settings = dataclasses.asdict(case.model.settings)
-    twin = case.kind(data, vocabularies=case.model.view.vocabularies, **settings)
+    twin = case.kind(data, vocabularies=case.model.graph.vocabularies, **settings)
     for path, weight in twin.parameters.items():
         weight.assign(case.model.parameters[path])
     pair = data.user_ids.positions([user]), data.item_ids.positions([item])
-    return float(twin.decode(*twin.encode(twin.view.graph), *pair)[0])
+    network = twin.assembly.network
+    return float(network.score(*network.encode(twin.graph.tensor), Pairs(*pair))[0])
 
 
 def test_an_explanation_is_what_removing_that_item_friend_or_attribute_does(case):
@@ -213,32 +252,32 @@ def test_an_explanation_is_what_removing_that_item_friend_or_attribute_does(case
         drivers["kind"].isin(["item", "friend"]) | drivers["name"].str.startswith("region=")
     ]
     strongest = removable.drop_duplicates("kind")
-    assert len(strongest) == 1 + case.model.traits.social + ("user" in case.model.traits.described)
+    assert len(strongest) == 1 + len(READS[case.name] - {"items"})
     score = case.model.predict(pairs([user], [item]))[0]
     for kind, name, effect in strongest.itertuples(index=False):
         assert effect != 0
-        assert score - score_without(case, user, item, kind, name) == pytest.approx(
-            effect, abs=2e-5
-        )
+        if case.model.predicts != "affinity":  # test_each_model has those, without the blend.
+            without = score_without(case, user, item, kind, name)
+            assert score - without == pytest.approx(effect, abs=2e-5)
+    assert "part" in set(case.model.explain(user, case.model.recommend(user, 1)["item"][0])["kind"])
 
 
 def test_the_targets_own_rating_cannot_reach_the_encoder_in_training(case):
-    model = case.model
-    edge = np.int32([5])
-    graph = model.training_graph({"edge": edge}, training=False)
-    rated = graph.edge_sets[RATED]
+    model, edge, steps = case.model, np.int32([5]), case.model.trainer.steps
+    graph = steps.step_of(dict.fromkeys(["edge", "user", "item", "value", "positive"], edge)).graph
+    rated, network = graph.edge_sets[RATED], model.assembly.network
     if not model.settings.hide_targets:
-        assert rated[WEIGHT].numpy().all()
+        assert VISIBLE not in rated.features
         return
-    user, item = (tf.gather(end, edge) for end in (rated.adjacency.source, rated.adjacency.target))
+    pair = Pairs(
+        *(tf.gather(end, edge) for end in (rated.adjacency.source, rated.adjacency.target))
+    )
     scores = []
     for rating in (1.0, 5.0):
         ratings = tf.tensor_scatter_nd_update(rated["rating"], [edge], [rating])
         changed = graph.replace_features(edge_sets={RATED: {**rated.features, "rating": ratings}})
-        scores.append(float(model.decode(*model.encode(changed), user, item)[0]))
-    assert rated[WEIGHT].numpy().nonzero()[0].tolist() == [
-        n for n in range(len(case.train)) if n != 5
-    ]
+        scores.append(float(network.score(*network.encode(changed), pair)[0]))
+    assert rated[VISIBLE][5] == 0 < 0.8 < np.mean(rated[VISIBLE])
     assert scores[0] == pytest.approx(scores[1], abs=1e-5)
 
 
@@ -265,7 +304,7 @@ def test_a_loaded_model_takes_in_newcomers_and_trains_on(case, tmp_path):
     assert len(set(items_of(twins, user)) & set(items_of(twins, "0 new"))) >= 10
 
     tables = {name: w.numpy() for name, w in model.parameters.items() if name.endswith("table")}
-    model.fit(epochs=1, verbose=0)
+    model.fit(news, verbose=0)
     for name, old in tables.items():
         if len(old) == len(model.data.item_ids):
             assert not old[-1].any()

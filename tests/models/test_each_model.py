@@ -7,8 +7,9 @@ import tensorflow as tf
 
 import tfgraphrec as gr
 from tests.cases import case_of, shop
+from tfgraphrec.training.schedule import Schedule
 
-RANKER_ONLY = {"retrieval_width": 0}
+RANKER_ONLY = {"retrieval_width": 0, "blend": False}
 
 
 def checkerboard(seed=0, users=60, items=40, share=0.5):
@@ -97,7 +98,7 @@ def test_gmcf_matches_attributes_for_users_that_it_has_never_seen(feedback):
 def test_transgrec_lists_new_items_among_the_old_on_one_scale(transfer):
     warm, cold = shop().data(rating=None).split("item", (0.8, 0.2))
     train, held = warm.split(fractions=(0.8, 0.2))
-    model = gr.TransGRec(train, transfer=transfer)
+    model = gr.TransGRec(train, transfer=transfer, blend=transfer == "euclidean")
     history = model.fit(verbose=0).history
     assert {"retrieval_loss", "transfer_loss", "val_new_ndcg@20"} <= set(history)
     assert ("discriminator_loss" in history) == (transfer == "adversarial")
@@ -108,24 +109,36 @@ def test_transgrec_lists_new_items_among_the_old_on_one_scale(transfer):
     assert 0.05 < listed < 0.6  # They are a fifth of the catalogue.
 
 
-def test_the_discriminator_learns_and_its_gradient_reaches_the_transfer_network():
+def test_the_discriminator_learns():
     model = gr.TransGRec.paper(
         shop().data(rating=None), transfer="adversarial", transfer_weight=0.0
     )
     losses = model.fit(epochs=4, verbose=0).history["discriminator_loss"]
     assert losses[-1] < 0.8 * losses[0]
-    with tf.GradientTape() as tape:
-        guessed = model.transfer(model.content(model.view.graph))
-        loss = model.discriminator.fooling_loss(guessed)
-    assert all(np.abs(x).max() > 0 for x in tape.gradient(loss, model.transfer.trainable_weights))
-    assert not {w.ref() for w in model.main_weights()} & {
-        w.ref() for w in model.discriminator.weights
-    }
+
+
+def test_each_side_of_the_adversarial_loss_trains_its_own_network_alone():
+    def gradients(transfer_weight):
+        data = shop().data(rating=None)
+        model = gr.TransGRec.paper(data, transfer="adversarial", transfer_weight=transfer_weight)
+        steps, network, rows = model.trainer.steps, model.parts["network"], data.edges
+        batches = steps.batches(model.graph, rows, Schedule(4, 1, 0), 0)(
+            tf.distribute.InputContext()
+        )
+        with tf.GradientTape() as tape:
+            loss = model.compute_loss(next(iter(batches)))
+        return tape.gradient(
+            loss, [x.mlp.last.kernel for x in (network.transfer, network.discriminator)]
+        )
+
+    (idle, judged), (fooling, judged_too) = gradients(0.0), gradients(5.0)
+    assert np.abs(idle).max() == 0 < np.abs(fooling).max()
+    np.testing.assert_allclose(judged, judged_too, atol=1e-5)
 
 
 def test_lightgcn_learns_only_from_positives_and_never_lists_what_was_rated():
     rows = checkerboard().assign(rating=lambda x: 1 + 4 * x["likes"])
-    model = gr.LightGCN(gr.Data(rows, rating="rating", positive=4), width=8)
+    model = gr.LightGCN(gr.Data(rows, rating="rating", positive=4), width=8, blend=False)
     model.fit(epochs=10, verbose=0)
     lists = model.recommend(range(60), 3)
     assert ((lists["user"] + lists["item"]) % 2 == 0).mean() > 0.97
@@ -144,22 +157,16 @@ def test_content_profile_is_the_product_of_unit_vectors():
         np.testing.assert_allclose(scores, expected[lists["user"], lists["item"]], atol=1e-4)
 
 
-def test_transgrecs_direct_path_adds_the_content_cosine_to_every_answer(tmp_path):
-    vectors, rows = np.random.default_rng(0).normal(size=(40, 5)), checkerboard()
-    items = pd.DataFrame({"item": range(40), "vector": list(vectors)})
-    model = gr.TransGRec(gr.Data(rows, items=items), width=8, direct_weight=0.5, borrowed_share=0.5)
+@pytest.mark.parametrize("name", ["LightGCN", "TransGRec"])
+def test_without_the_blend_the_embeddings_give_every_answer(name):
+    rows = checkerboard()
+    items = pd.DataFrame({"item": range(40), "tags": ["a|b", "c", "b|d", "e"] * 10})
+    model = getattr(gr, name)(gr.Data(rows, items=items), width=8, blend=False)
     model.fit(epochs=1, verbose=0)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    sums = pd.crosstab(rows["user"], rows["item"]).to_numpy() @ vectors
-    direct = 0.5 * (sums / np.linalg.norm(sums, axis=1, keepdims=True)) @ vectors.T
-    expected = direct + (model.embeddings("user") @ model.embeddings("item").T).to_numpy()
-    for lists in (model.recommend(range(60), 5), model.recommend(history=rows, k=5)):
-        for scores in (lists["score"], model.predict(lists)):
-            np.testing.assert_allclose(scores, expected[lists["user"], lists["item"]], atol=1e-4)
-
-    served = tf.saved_model.load(str(model.export(tmp_path))).signatures
-    score = served["score"](user_id=tf.constant(["3"]), item_id=tf.constant(["7"]))["score"]
-    assert float(score[0]) == pytest.approx(expected[3, 7], abs=1e-4)
+    expected = (model.embeddings("user") @ model.embeddings("item").T).to_numpy()
+    lists = model.recommend(range(60), 40)
+    for scores in (lists["score"], model.predict(lists)):
+        np.testing.assert_allclose(scores, expected[lists["user"], lists["item"]], atol=1e-4)
     _, driver, effect = model.explain(3, 7).query("kind == 'item'").iloc[0]
     model.update(rows[(rows["user"] != 3) | (rows["item"] != driver)], replace=True)
     without = model.predict(pd.DataFrame({"user": [3], "item": [7]}))[0]
@@ -171,7 +178,7 @@ def test_a_new_item_borrows_the_state_of_the_old_ones_with_its_word(tmp_path):
     words = [f"word{n}" for n in range(40)] + ["word7", "unheard"]
     items = pd.DataFrame({"item": range(42), "text": words})
     data = gr.Data(rows, items=items, features={"text": "text"})
-    model = gr.TransGRec(data, width=8, borrowed_share=0.999)
+    model = gr.TransGRec(data, width=8, borrowed_share=0.999, blend=False)
     model.fit(epochs=1, verbose=0)
     model.save(tmp_path)
     states = gr.load(tmp_path).embeddings("item")
@@ -192,30 +199,5 @@ def test_gcmc_finds_a_users_mood_in_their_session_and_does_without_when_no_time_
     timed, timeless = model.predict(rows), model.predict(rows[["user", "item"]])
     assert gr.metrics.rmse(rows["rating"], timed) < 0.35
     assert 0.7 < gr.metrics.rmse(rows["rating"], timeless) < 1
-    np.testing.assert_allclose(model.predict(rows.assign(time=0)), timeless, atol=1e-6)
-
-
-def test_lightgcns_votes_and_sharpening_reach_every_answer(tmp_path):
-    rows = checkerboard(share=0.3)
-    model = gr.LightGCN(gr.Data(rows), width=8, sharpening=0.25, vote_weight=4.0)
-    model.fit(epochs=1, verbose=0)
-    picked, closeness = pd.crosstab(rows["user"], rows["item"]).to_numpy(), np.zeros((40, 40))
-    np.put_along_axis(closeness, *model.view.companions, 1)
-    votes = picked @ closeness / np.sqrt(picked.sum(1, keepdims=True))
-    users, items = (model.embeddings(side).to_numpy() for side in ("user", "item"))
-    expected = users @ items.T + 4 * model.settings.temperature * votes
-    lists = model.recommend(range(60), 5)
-    for scores in (lists["score"], model.predict(lists)):
-        np.testing.assert_allclose(scores, expected[lists["user"], lists["item"]], atol=1e-4)
-    assert len(model.recommend(history=rows, k=5).merge(lists, on=["user", "item"])) > 150
-    assert len(model.explain(3, 7, k=2)) == 2
-
-    def unit(x):
-        return x / np.linalg.norm(x, axis=1, keepdims=True)
-
-    blunt = model.encode(model.view.graph, training=True)[0]["embedding"].numpy()[:, :-1]
-    blur = unit(picked / np.sqrt(picked.sum(0)) @ items[:, :-1])
-    np.testing.assert_allclose(users[:, :-1], unit(blunt - 0.25 * blur), atol=1e-5)
-    served = tf.saved_model.load(str(model.export(tmp_path))).signatures
-    score = served["score"](user_id=tf.constant(["3"]), item_id=tf.constant(["7"]))["score"]
-    assert float(score[0]) == pytest.approx(expected[3, 7], abs=1e-4)
+    for time in (0, 1_800_000_000):  # Unknown, and long after all that the model has.
+        np.testing.assert_allclose(model.predict(rows.assign(time=time)), timeless, atol=1e-6)

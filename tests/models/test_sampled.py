@@ -6,7 +6,6 @@ import pytest
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras
-from tfgraphrec.models.optimizers import LazyAdam
 
 import tfgraphrec as gr
 from tests.cases import shop
@@ -18,21 +17,23 @@ from tfgraphrec.graph.schema import (
     SAMPLING_WEIGHT,
     SIDES,
     USER,
-    WEIGHT,
+    VISIBLE,
 )
 from tfgraphrec.layers.propagation import degrees, propagate, scaled_up
-from tfgraphrec.models import training
+from tfgraphrec.training import schedule as training
+from tfgraphrec.training.optimizers import LazyAdam
 
 
 def epochs_of(model, count):
-    rows = model._training_rows(model.data.rows)
-    schedule = model._schedule(rows, None, sampled=True)
-    return list(model._batches(rows, schedule).take(count * schedule.steps))
+    rows = model.data.edges
+    schedule = model._planner(None, True).schedule(model.graph, rows)
+    batches = model.trainer.steps.batches(model.graph, rows, schedule, 0)
+    return list(batches(tf.distribute.InputContext()).take(count * schedule.steps))
 
 
 @pytest.fixture(scope="module")
 def social():
-    model = gr.GraphRec(shop().data())
+    model = gr.GraphRec(shop().data(), thinning=0.0)
     return model, epochs_of(model, 1)
 
 
@@ -40,11 +41,11 @@ def test_an_epoch_predicts_each_row_once_from_a_graph_that_hides_it(social):
     model, batches = social
     found, links = [], set(map(tuple, model.data.links))
     for batch in batches:
-        graph = model.training_graph(batch, training=False)
+        graph = model.trainer.steps.step_of(batch).graph
         users, items = (graph.node_sets[side][INDEX].numpy() for side in SIDES)
         rated, follows = graph.edge_sets[RATED], graph.edge_sets[FOLLOWS].adjacency
         targets = list(zip(users[batch["user"]], items[batch["item"]], strict=True))
-        hidden = (x[rated[WEIGHT] == 0] for x in (rated.adjacency.source, rated.adjacency.target))
+        hidden = (x[rated[VISIBLE] == 0] for x in (rated.adjacency.source, rated.adjacency.target))
         assert sorted(targets) == sorted(zip(users[next(hidden)], items[next(hidden)], strict=True))
         assert set() < set(zip(users[follows.source], users[follows.target], strict=True)) <= links
         found += targets
@@ -54,7 +55,7 @@ def test_an_epoch_predicts_each_row_once_from_a_graph_that_hides_it(social):
 def test_a_sample_has_its_nodes_whole_degrees(social):
     model, batches = social
     for side, tag in ((USER, tfgnn.SOURCE), (ITEM, tfgnn.TARGET)):
-        graph, whole = batches[0]["graph"], degrees(model.view.graph, RATED, tag)
+        graph, whole = batches[0]["graph"], degrees(model.graph.tensor, RATED, tag)
         expected = tf.gather(whole, graph.node_sets[side][INDEX])
         np.testing.assert_allclose(degrees(graph, RATED, tag), expected)
 
@@ -62,7 +63,7 @@ def test_a_sample_has_its_nodes_whole_degrees(social):
 def test_sums_over_a_sample_estimate_those_over_the_graph():
     model = gr.LightGCN(shop().data())
     states = np.random.default_rng(0).random((len(model.data.user_ids), 1), np.float32)
-    exact = propagate(model.view.graph, RATED, tfgnn.TARGET, states).numpy()[:, 0]
+    exact = propagate(model.graph.tensor, RATED, tfgnn.TARGET, states).numpy()[:, 0]
     total, visits, sizes = np.zeros_like(exact), np.zeros_like(exact), []
     for graph in (batch["graph"] for batch in epochs_of(model, 2)):
         users, items = (graph.node_sets[side][INDEX].numpy() for side in SIDES)
@@ -76,10 +77,10 @@ def test_sums_over_a_sample_estimate_those_over_the_graph():
 
 def test_a_sampled_step_moves_only_its_own_rows(monkeypatch):
     monkeypatch.setattr(training, "MOST_WHOLE_ROWS", 100)  # So that fit chooses to sample.
-    model, tables = gr.LightGCN(shop().data(), width=8, depth=1), []
+    model, tables = gr.LightGCN(shop().data(), width=8, depth=1, blend=False), []
 
     def note(batch, logs):
-        tables.append(model.tables[USER].table.numpy())
+        tables.append(model.parameters["network/user_table/table"].numpy())
 
     model.fit(epochs=1, callbacks=[tf_keras.callbacks.LambdaCallback(on_batch_end=note)], verbose=0)
     moved = np.diff(tables, axis=0).any(2).mean(1)
@@ -90,12 +91,12 @@ def test_an_interrupt_keeps_the_steps_that_the_average_had_yet_to_take_in():
     def interrupt(batch, logs):
         raise KeyboardInterrupt
 
-    model = gr.LightGCN(shop().data(), width=8, depth=1)
-    before = model.tables[USER].table.numpy()
+    model = gr.LightGCN(shop().data(), width=8, depth=1, blend=False)
+    before = model.parameters["network/user_table/table"].numpy()
     with pytest.raises(KeyboardInterrupt):
         callbacks = [tf_keras.callbacks.LambdaCallback(on_batch_end=interrupt)]
         model.fit(epochs=1, sampled=True, callbacks=callbacks, verbose=0)
-    assert (model.tables[USER].table.numpy() != before).any()
+    assert (model.parameters["network/user_table/table"].numpy() != before).any()
 
 
 def test_lazy_adam_is_adam_on_the_rows_that_it_is_given():

@@ -16,7 +16,7 @@ def parts():
 
 
 def small(data, **settings):
-    return gr.LightGCN(data, width=8, depth=1, **settings)
+    return gr.LightGCN(data, **{"width": 8, "depth": 1, "blend": False} | settings)
 
 
 class Watch(tf_keras.callbacks.Callback):
@@ -35,21 +35,24 @@ class Watch(tf_keras.callbacks.Callback):
             raise KeyboardInterrupt
 
 
-def test_fit_sets_rows_aside_stops_keeps_the_best_and_returns_the_rows(parts, capsys):
+def test_fit_holds_out_the_latest_rows_stops_on_them_and_then_trains_on_all(parts, capsys):
     train = parts[0]
     model, watch = small(train, patience=2, learning_rate=0.1), Watch()
     history = model.fit(train, callbacks=[watch]).history
-    assert 0.85 * len(train) < watch.rows[0] < len(train) == len(model.data)
+    assert set(watch.rows) == {len(train)}, "The model's own data never changes."
     assert len(history["loss"]) < model.settings.max_epochs
-    assert model.fingerprint() == watch.fingerprints[np.argmax(history["val_ndcg@20"])]
-    assert (
-        model.recommend(train.user_ids.values, 50)
-        .merge(train.interactions, on=["user", "item"])
-        .empty
-    )
+    assert model.trainer.record.best_epochs == np.argmax(history["val_ndcg@20"]) + 1
+    assert model.trainer.record.trained_on(train.log).all()
     printed = capsys.readouterr()
     assert not printed.out
-    assert printed.err.count("\n") == 1
+    assert "\r" not in printed.err and "left" not in printed.err
+    assert 2 <= printed.err.count("\n") <= 4
+
+
+def test_with_validation_data_the_best_epoch_is_kept(parts):
+    model, watch = small(parts[0], patience=2, learning_rate=0.1), Watch()
+    history = model.fit(validation_data=parts[1], callbacks=[watch], verbose=0).history
+    assert model.fingerprint() == watch.fingerprints[np.argmax(history["val_ndcg@20"])]
 
 
 def test_an_interrupt_keeps_the_best_weights_and_returns_the_rows(parts):
@@ -91,17 +94,19 @@ def test_a_compiled_optimizer_survives_an_update(parts):
     model.update(pd.DataFrame({"user": ["u001"], "item": ["new"], "time": [1_700_000_000]}))
     model.fit(epochs=1, verbose=0)
     assert model.optimizer.learning_rate.numpy() == pytest.approx(0.05)
-    assert model.parameters["tables/item/table"].numpy()[-1].any()
+    assert model.parameters["network/item_table/table"].numpy()[-1].any()
 
 
 def test_replace_swaps_the_graph_and_weights_follow_ids(parts):
     model = small(parts[0])
     model.fit(epochs=1, verbose=0)
-    before = pd.DataFrame(model.parameters["tables/item/table"].numpy(), model.data.item_ids.values)
+    before = pd.DataFrame(
+        model.parameters["network/item_table/table"].numpy(), model.data.item_ids.values
+    )
     rows = parts[0].interactions.query("item > 'sku-100'")
-    model.update(rows, replace=True)
+    model.update(gr.Data(rows, time="time"), replace=True)
     np.testing.assert_array_equal(
-        model.parameters["tables/item/table"], before.loc[model.data.item_ids.values]
+        model.parameters["network/item_table/table"], before.loc[model.data.item_ids.values]
     )
     assert set(model.recommend(rows["user"].iloc[0], 999, exclude_seen=False)["item"]) == set(
         rows["item"]
@@ -126,7 +131,7 @@ def test_misuse_is_refused_with_the_remedy(parts):
         ),
         (lambda: model.compile(keras_3.optimizers.Adam()), TypeError, "tf_keras.optimizers.Adam"),
         (lambda: model.compile(loss="mse"), TypeError, "owns its loss"),
-        (lambda: model.recommend(), TypeError, "exactly one"),
+        (lambda: model.recommend(), TypeError, "users, history= or both"),
         (lambda: gr.Popular(train).recommend("u001", k=0), ValueError, "at least 1"),
         (lambda: gr.LightGCN(train, widht=3), TypeError, "Did you mean 'width'"),
         (lambda: gr.LightGCN(train, thinning=1), ValueError, "below 1"),
@@ -184,10 +189,10 @@ def test_an_integer_id_is_found_however_it_is_spelt():
 def test_the_served_weights_are_the_moving_average_of_the_trained_ones(parts):
     class Steps(tf_keras.callbacks.Callback):
         def on_train_batch_begin(self, batch, logs=None):
-            trained[:] = trained or [self.model.tables["item"].table.numpy()]
+            trained[:] = trained or [self.model.parameters["network/item_table/table"].numpy()]
 
         def on_train_batch_end(self, batch, logs=None):
-            trained.append(self.model.tables["item"].table.numpy())
+            trained.append(self.model.parameters["network/item_table/table"].numpy())
 
     model, trained = small(parts[0], averaging=0.5), []
     model.fit(epochs=2, callbacks=[Steps()], verbose=0)
@@ -195,4 +200,4 @@ def test_the_served_weights_are_the_moving_average_of_the_trained_ones(parts):
     for step, weights in enumerate(trained[1:], 1):
         decay = min(0.5, (1 + step) / (10 + step))
         average = decay * average + (1 - decay) * weights
-    np.testing.assert_allclose(model.tables["item"].table, average, atol=1e-6)
+    np.testing.assert_allclose(model.parameters["network/item_table/table"], average, atol=1e-6)

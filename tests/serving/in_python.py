@@ -1,7 +1,10 @@
 """Each signature's answer, as a user of the Python model would get it."""
 
+import re
+
 import pandas as pd
-from tfgraphrec.serving.answers import PADDING_SCORE
+
+from tfgraphrec.serving.pipeline import PADDING_SCORE
 
 
 class InPython:
@@ -34,6 +37,41 @@ class InPython:
         return self._lists(
             self._model.recommend(history=history(row), k=self._k, tag=tag[row])
             for row in range(len(count))
+        )
+
+    def recommend(self, **inputs):
+        rows = zip(*inputs.values(), strict=True)
+        return self._lists(self._page(dict(zip(inputs, row, strict=True))) for row in rows)
+
+    def _page(self, row):
+        def listed(name, count=None):
+            return list(row[name])[: row[f"{count or name}_count"]]
+
+        options = {"exclude": listed("exclude"), "where": {}, "max_per": {}}
+        options["candidates"] = None if row["candidates_count"] < 0 else listed("candidates")
+        for rule in listed("rules"):
+            column, sign, value = re.split("([<>]?=)", rule.removeprefix("max_per:"))
+            if rule.startswith("max_per:"):
+                options["max_per"][column] = int(value)
+            elif sign == "=":
+                options["where"].setdefault(column, []).append(value)
+            else:
+                bounds = None, float(value)
+                options["where"][column] = bounds if sign == "<=" else bounds[::-1]
+        if row["similar_to"]:
+            similar = self._model.similar_items(row["similar_to"], self._k, **options)
+            return similar.assign(item=similar["similar"], source="model")
+        columns = {
+            "item": "events",
+            "rating": "event_ratings",
+            "time": "event_times",
+            "event": "event_kinds",
+        }
+        events = {column: listed(name, "events") for column, name in columns.items() if name in row}
+        user = row["user_id"] or "anonymous"
+        history = pd.DataFrame(events).assign(user=user) if row["events_count"] else None
+        return self._model.recommend(
+            user, self._k, history=history, exclude_seen=row["exclude_seen"], **options
         )
 
     def recommend_from_attributes(self, **features):

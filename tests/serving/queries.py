@@ -12,6 +12,8 @@ LISTS = [
     ["sku-120", "", "", ""],
     ["sku-064", "sku-009", "", ""],
 ]
+_ORDER = np.array([[9, 7, 0, 8], [0] * 4, [5, 5, 0, 0]])
+_RULES = [["price<=30", ""], ["max_per:category=3", ""], ["category=music", "category=art"]]
 _VALUES = {
     "user_id": USERS,
     "item_id": ITEMS,
@@ -19,6 +21,12 @@ _VALUES = {
     "rating": [[5.0, 1.0, 4.0, 4.0], [5.0, 0.0, 0.0, 0.0], [4.0, 2.0, 0.0, 0.0]],
     "time": [1_700_000_000, 0, 1_690_000_000],
     "tag": ["", "category=music", "tags=gift"],
+    "exclude_seen": [True, False, True],
+    "events_count": [2, 1, 0],
+    "exclude_count": [0, 1, 2],
+    "candidates_count": [-1, -1, -1],
+    "rules_count": [1, 1, 2],
+    "similar_to": ["", "", "sku-011"],
     "user_age": [23.0, 61.0, 40.0],
     "user_region": ["highlands", "plains", "harbour"],
     "item_title": ["Sturdy tent and stove set", "Deluxe guitar", "Light rake and hose set"],
@@ -30,7 +38,9 @@ _VALUES = {
 
 def ordinary(client, signature):
     """A request of three unlike rows."""
-    lists = {"rating": _VALUES["rating"], "time": [[9, 7, 0, 8], [0] * 4, [5, 5, 0, 0]]}
+    times = (1_740_000_000 * np.sign(_ORDER) + _ORDER).tolist()
+    lists = {"rating": _VALUES["rating"], "time": times, "rules": _RULES}
+    lists |= {"event_ratings": lists["rating"], "event_times": times}
     return {
         name: lists.get(name, LISTS) if len(info.tensor_shape.dim) == 2 else _VALUES[name]
         for name, info in sorted(client.signatures[signature].inputs.items())
@@ -53,8 +63,13 @@ def rows_of(columns, rows):
 def unlike_requests(inputs):
     """Parts of `inputs` with lists no wider than they need, so that a batcher has to pad them."""
     parts = [rows_of(inputs, rows) for rows in ([1], [0], [2, 1])]
+
+    def width(part, name):
+        counts = part.get("count", part.get(f"{name}_count", part.get("events_count")))
+        return max(*counts, 1)
+
     return [
-        {name: x[:, : max(part["count"])] if x.ndim == 2 else x for name, x in part.items()}
+        {name: x[:, : width(part, name)] if x.ndim == 2 else x for name, x in part.items()}
         for part in parts
     ]
 

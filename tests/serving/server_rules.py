@@ -8,7 +8,7 @@ import json
 import numpy as np
 import tensorflow as tf
 
-_JSON_TYPES = {tf.string: str, tf.int32: int, tf.int64: int, tf.float32: int | float}
+_JSON_TYPES = {tf.string: str, tf.int32: int, tf.int64: int, tf.float32: int | float, tf.bool: bool}
 
 
 def rest(client, text):

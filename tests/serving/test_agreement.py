@@ -12,17 +12,19 @@ from tests.serving.queries import assert_same, ordinary
 COMMON = {
     "serving_default",
     "score",
+    "recommend",
+    "recommend_from_history",
     "recommend_filtered",
     "similar_items",
     "embed_users",
     "embed_items",
 }
 FURTHER = {
-    "GCMC": {"recommend_from_history", "recommend_from_attributes", "score_new_items"},
-    "GraphRec": {"recommend_from_history", "recommend_from_attributes", "score_new_items"},
+    "GCMC": {"recommend_from_attributes", "score_new_items"},
+    "GraphRec": {"recommend_from_attributes", "score_new_items"},
     "GMCF": {"recommend_from_attributes", "score_new_items"},
-    "TransGRec": {"recommend_from_history", "score_new_items"},
-    "LightGCN": {"recommend_from_history"},
+    "TransGRec": {"score_new_items"},
+    "LightGCN": set(),
 }
 
 

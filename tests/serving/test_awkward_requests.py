@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from tfgraphrec.serving.answers import PADDING_SCORE
 
+import tfgraphrec as gr
 from tests.cases import EXPORTED_K, shop
 from tests.serving.clients import Refused
 from tests.serving.queries import ITEMS, LISTS, USERS, assert_same, ordinary, rows_of
+from tfgraphrec.serving.pipeline import PADDING_SCORE
 
 STRANGERS = [
     "",
@@ -28,7 +29,8 @@ def test_an_awkward_value_gets_a_sound_answer_and_leaves_other_rows_alone(served
         inputs = ordinary(served, signature)
         neighbours = rows_of(served(signature, **inputs), [0, 2])
         for name, values in rows_of(inputs, slice(None)).items():
-            awkward = {str: STRANGERS, float: NUMBERS, int: COUNTS}[type(values.flat[0])]
+            awkward = {str: STRANGERS, float: NUMBERS, int: COUNTS, bool: [False]}
+            awkward = awkward[type(values.flat[0])]
             request = rows_of(inputs, [0, *[1] * len(awkward), 2])
             for row, value in enumerate(awkward, 1):
                 request[name][row] = value
@@ -63,13 +65,11 @@ def test_inputs_of_the_wrong_rank_are_refused(served, user_id):
         served("score", **ordinary(served, "score") | {"user_id": user_id})
 
 
-def test_unknown_users_get_the_popular_items(case, served):
+def test_unknown_users_get_what_is_trending(case, served):
     answer = served("serving_default", user_id=STRANGERS)
-    rows = case.train.interactions[case.train.is_positive(case.train.rows)]
-    picks = rows["item"].value_counts()
+    trending = gr.Trending(case.train).recommend("nobody", EXPORTED_K)
     assert set(answer["source"]) == {"popular"}
-    for items in answer["item_id"]:
-        assert picks[items].tolist() == picks[:EXPORTED_K].tolist()
+    assert answer["item_id"].tolist() == [trending["item"].tolist()] * len(STRANGERS)
 
 
 def test_unknown_ids_get_the_prior_no_neighbours_and_zero_vectors(served):
@@ -105,12 +105,10 @@ def test_lists_leave_out_seen_and_excluded_items_and_keep_to_the_tag(case, serve
 class TestHistories:
     @pytest.fixture
     def ask(self, served):
-        if "recommend_from_history" not in served.signatures:
-            pytest.skip("This model knows visitors by their attributes.")
         fields = {"rating", "time"} & set(served.signatures["recommend_from_history"].inputs)
 
         def ask(items, count):
-            fives = {name: [[5] * len(items)] for name in fields}
+            fives = {name: [[5 * (name == "rating")] * len(items)] for name in fields}
             inputs = {"item_id": [items], "count": [count], "tag": [""], **fives}
             return served("recommend_from_history", **inputs)
 
@@ -122,13 +120,14 @@ class TestHistories:
     def test_one_without_known_items_gets_the_popular_list(self, served, ask, items, count):
         assert_same(ask(items, count), served("serving_default", user_id=["nobody"]))
 
-    def test_unknown_items_repeats_order_and_too_high_a_count_change_nothing(self, ask):
+    def test_unknown_items_and_too_high_a_count_change_nothing(self, ask):
         expected = ask(ITEMS, 3)
         assert list(expected["source"]) == ["history"]
         assert not set(ITEMS) & set(expected["item_id"][0])
-        for items, count in [(["?", *ITEMS], 4), (ITEMS * 2, 6), (ITEMS[::-1], 3), (ITEMS, 99)]:
+        for items, count in [(["?", *ITEMS], 4), (ITEMS, 99)]:
             assert_same(ask(items, count), expected)
         assert_same(ask(ITEMS + LISTS[0], 3), expected)
+        assert ask(ITEMS[::-1], 3)["score"][0, 0] != expected["score"][0, 0], "Order counts."
 
     def test_the_whole_catalogue_leaves_nothing_to_list(self, ask):
         catalogue = list(shop().items["item"])

@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from tfgraphrec.serving.answers import PADDING_SCORE
 
 import tfgraphrec as gr
 from tests.serving.clients import Refused
 from tests.serving.queries import assert_same, card_of, card_requests
 from tests.serving.server_rules import outputs_of, rest
+from tfgraphrec.serving.pipeline import PADDING_SCORE
 from tfgraphrec.serving.signatures import input_names
 
 USERS = ["\u2028zoë", "a", "a\n", "a\r", "a\nb", "顧客", "007", "7"]
@@ -92,7 +92,7 @@ def test_the_cards_requests_survive_odd_ids_and_missing_values(model, export, op
     served = opened(export)
     for signature, text in card_requests(export).items():
         assert "NaN" not in text
-        assert set(json.loads(text)["inputs"].get("user_id", [])) <= set(USERS)
+        assert set(json.loads(text)["inputs"].get("user_id", [])) <= {"a-user-id"}
         outputs = outputs_of(rest(served, text), served.signatures[signature])
         assert {len(values) for values in outputs.values()} == {1}
 
@@ -112,9 +112,9 @@ def test_candidates_and_exclude_seen_hold_for_every_list(restricted, opened):
 def test_candidates_hold_for_similar_items_and_attributes(tmp_path, in_tensorflow):
     users = pd.DataFrame({"user": USERS, "âge": range(8)})
     rows = pd.DataFrame({"user": USERS * 2, "item": ITEMS[:8] + ITEMS[1:], "label": [1, 0] * 8})
-    model = gr.GMCF(gr.Data(rows, label="label", users=users))
-    with pytest.warns(UserWarning, match="untrained"):
-        served = in_tensorflow(model.export(tmp_path, k=9, candidates=ITEMS[:3]))
+    model = gr.GMCF(gr.Data(rows, label="label", users=users), blend=False)
+    model.fit(epochs=1, verbose=0)
+    served = in_tensorflow(model.export(tmp_path, k=9, candidates=ITEMS[:3]))
     similar = set(served("similar_items", item_id=ITEMS[:1])["item_id"][0]) - {""}
     assert similar
     assert similar <= set(ITEMS[1:3])

@@ -10,9 +10,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from tfgraphrec.serving.caller import Caller
 
 import tfgraphrec as gr
+from tfgraphrec.serving.runner import Runner
 from tfgraphrec.storage import publishing
 from tfgraphrec.storage.publishing import latest_version, publish_version
 
@@ -112,9 +112,9 @@ def test_the_next_version_follows_the_highest_number(tmp_path):
 def test_an_export_that_disagrees_with_the_model_is_not_published(
     popular, tmp_path, monkeypatch, caplog
 ):
-    score = Caller.score
+    score = Runner.score
     caplog.set_level("INFO", "tensorflow")
-    monkeypatch.setattr(Caller, "score", lambda *arguments: score(*arguments) + 0.01)
+    monkeypatch.setattr(Runner, "score", lambda *arguments: score(*arguments) + 0.01)
     with pytest.raises(RuntimeError, match="not published"):
         popular.export(tmp_path)
     assert names_in(tmp_path) == []

@@ -16,7 +16,7 @@ def test_tensors_are_dense_with_the_batch_axis_first(case, in_tensorflow):
         assert not definition.defaults, "REST ignores defaults."
         for name, info in [*definition.inputs.items(), *definition.outputs.items()]:
             assert info.WhichOneof("encoding") == "name"
-            assert tf.as_dtype(info.dtype) in (tf.string, tf.float32, tf.int32, tf.int64)
+            assert tf.as_dtype(info.dtype) in (tf.string, tf.float32, tf.int32, tf.int64, tf.bool)
             assert info.tensor_shape.dim[0].size == -1, name
         for name, info in definition.outputs.items():
             assert not name.endswith("_bytes"), "REST would answer in base64."
