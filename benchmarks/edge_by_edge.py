@@ -1,11 +1,12 @@
 """Training speed of GraphRec and GMCF beside the same equations written edge by edge.
 
-The rivals subclass the models and replace only their layers' arithmetic with `tfgnn.broadcast`
+The rivals subclass the networks and replace only their layers' arithmetic with `tfgnn.broadcast`
 and `tfgnn.pool`. They share the weights, so the benchmark first checks that both losses agree.
 """
 
 import argparse
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,13 @@ from benchmarks.common import main, show
 from benchmarks.graphrec import split
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import FOLLOWS, HAS, RATED, SIDES, attribute_graph, with_states
+from tfgraphrec.layers.propagation import edge_weights
 from tfgraphrec.layers.ratings import nearest_level
+from tfgraphrec.models.gmcf import GMCFMatcher
+from tfgraphrec.models.graphrec import GraphRecAggregator
+from tfgraphrec.parts.part import Encoded, States
+from tfgraphrec.parts.ratings import RatingPredictor
+from tfgraphrec.parts.step import Step
 
 
 def joined(first: Any, second: Any, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
@@ -30,7 +37,7 @@ def joined(first: Any, second: Any, left: tf.Tensor, right: tf.Tensor) -> tf.Ten
 
 def attend(pool: Any, graph: tfgnn.GraphTensor, edges: str, tag: int, sent: tf.Tensor) -> tf.Tensor:
     context = tfgnn.broadcast(graph, tag, edge_set_name=edges, feature_name=tfgnn.HIDDEN_STATE)
-    visible = graph.edge_sets[edges]["weight"][:, None]
+    visible = edge_weights(graph, edges)[:, None]
     logits = pool.to_logit(tf.nn.relu(joined(pool.from_message, pool.from_context, sent, context)))
     logits = tf.where(visible > 0, logits, -1e9)
     alpha = tfgnn.softmax(graph, tag, edge_set_name=edges, feature_value=logits) * visible
@@ -40,12 +47,14 @@ def attend(pool: Any, graph: tfgnn.GraphTensor, edges: str, tag: int, sent: tf.T
     return pool.output_layer(pooled) * tf.cast(total > 0, tf.float32)
 
 
-class EdgewiseGraphRec(gr.GraphRec):
-    def encode_nodes(self, graph: tfgnn.GraphTensor, training: bool) -> tuple[dict, dict]:
-        if not self.built:
-            return super().encode_nodes(graph, training)
-        graph, _ = self._embed(graph)
-        level = nearest_level(graph.edge_sets[RATED]["rating"], self.levels)
+class EdgewiseAggregator(GraphRecAggregator):
+    def encode(self, graph: tfgnn.GraphTensor, profiles: Any, training: bool) -> Encoded:
+        if not training:
+            return super().encode(graph, profiles, training)
+        graph, _ = self.embed(graph)
+        level = nearest_level(
+            graph.edge_sets[RATED]["rating"], self.item_aggregation.messages._levels
+        )
         states = []
         for layer, tag in (
             (self.item_aggregation, tfgnn.SOURCE),
@@ -66,13 +75,17 @@ class EdgewiseGraphRec(gr.GraphRec):
         )
         social = attend(self.social_aggregation, graph, FOLLOWS, tfgnn.SOURCE, friends)
         user = self.user_mlp(tf.concat([states[0], social], 1), training=training)
-        return {"vector": user}, {"vector": states[1]}
+        return Encoded(States(user), States(states[1]))
 
 
-class EdgewiseGMCF(gr.GMCF):
-    def ranking_loss(self, graph: tfgnn.GraphTensor, batch: dict, training: bool) -> tf.Tensor:
-        graph = attribute_graph(self.view.graph, batch["user"], batch["item"])
-        graph = with_states(graph, {name: table(graph) for name, table in self.tables.items()})
+class EdgewiseGraphRec(gr.GraphRec):
+    spec = replace(gr.GraphRec.spec, parts=lambda *x: [RatingPredictor(EdgewiseAggregator(*x), *x)])
+
+
+class EdgewiseMatcher(GMCFMatcher):
+    def loss(self, step: Step) -> tf.Tensor:
+        graph = attribute_graph(step.unmasked, step.pairs.user, step.pairs.item)
+        graph = with_states(graph, {table.node_set_name: table(graph) for table in self.tables})
         sides = [self.attribute_nodes(graph, edge_set_name=HAS[side]) for side in SIDES]
         layer, mlp, readouts = self.matching, self.matching.inner_mlp, []
         for own, other in (sides, sides[::-1]):
@@ -85,7 +98,11 @@ class EdgewiseGMCF(gr.GMCF):
             for step in (u, z, pool(receiver * sender)):
                 state = layer._gru_step(step, state)
             readouts.append(tf.math.segment_sum(state, own.owners))
-        return self.ranking_task(batch["value"], tf.reduce_sum(readouts[0] * readouts[1], 1))
+        return self.task(step.value, tf.reduce_sum(readouts[0] * readouts[1], 1))
+
+
+class EdgewiseGMCF(gr.GMCF):
+    spec = replace(gr.GMCF.spec, parts=lambda *x: [EdgewiseMatcher(x[0], x[1], [], x[2])])
 
 
 def complete_graphs(own: Ragged, other: Ragged) -> tuple[tf.Tensor, tf.Tensor, Any]:
@@ -130,7 +147,7 @@ def race(label: str, kinds: tuple[type, type], train: gr.Data, rows: int, **sett
     rates, losses = [], []
     for kind in kinds:
         model = kind.paper(train, **settings)
-        losses.append(model.fit(sample, epochs=1, verbose=0).history["loss"][0])
+        losses.append(model.fit(sample, epochs=1, verbose=0).history["objective"][0])
         start = time.perf_counter()
         model.fit(sample, epochs=1, verbose=0)
         rates.append(len(sample) / (time.perf_counter() - start))

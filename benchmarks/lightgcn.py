@@ -22,7 +22,7 @@ def accuracy(options: argparse.Namespace) -> None:
         for kind in (gr.LightGCN, gr.Popular):
             runs = []
             for seed in range(options.seeds if kind is gr.LightGCN else 1):
-                model = kind(train, seed=seed)
+                model = kind(train, seed=seed, horizon="any")
                 runs.append(fit(model) | pick(model.evaluate(test, k=20), *AT_20))
             show(f"{kind.__name__} {name}", *runs)
 
@@ -55,7 +55,7 @@ def visitors(options: argparse.Namespace) -> None:
     popular = recall(gr.Popular(regulars), history=history)
     for name in chosen(options, ["GCMC", "LightGCN"]):
         kind = getattr(gr, name)
-        without, trained = kind(regulars), kind(everyone)
+        without, trained = (kind(x, horizon="any") for x in (regulars, everyone))
         fit(without), fit(trained)
         served = recall(without, history=history)
         known = recall(trained, users=history.interactions["user"].unique())

@@ -21,7 +21,7 @@ from benchmarks.common import Row, apart, median_seconds, peak_mb, peer, seconds
 from benchmarks.generated import generated
 from benchmarks.records import undated
 
-PLAIN = {"width": 64, "sharpening": 0.0, "vote_weight": 0.0}
+PLAIN = {"width": 64, "blend": False}
 
 
 def report(work: str, ours: Row | float, beside: str, theirs: Row | float) -> None:
@@ -61,7 +61,7 @@ def our_time_to(rmse: float) -> Row:
     train, test = undated(data.train), undated(data.test)
 
     def run() -> None:
-        model = gr.GCMC(train, use_features=False)
+        model = gr.GCMC(train, use_features=False, blend=False)
 
         def check(epoch: int, logs: Any) -> None:
             model.stop_training = gr.metrics.rmse(test.rows.value, model.predict(test)) <= rmse
@@ -111,7 +111,7 @@ def lists() -> None:
     train, users = data.train, data.train.user_ids.values
     for label, settings in (("64 wide", PLAIN), ("default", {})):
         model = gr.LightGCN(train, **settings)
-        model.fit(epochs=1, verbose=0)
+        model.fit(epochs=5, verbose=0)
         width = model.settings.width
         theirs = peer("implicit_lists", {"width": width}, train=train)["seconds"]
         ours = median_seconds(model.recommend, users, 20)

@@ -25,7 +25,7 @@ def published(name: str, dates: bool = True) -> Parts:
 
 
 def undated(data: gr.Data) -> gr.Data:
-    return data.with_rows(dataclasses.replace(data.rows, time=np.zeros(len(data))))
+    return data.with_rows(data.rows.replace(time=0))
 
 
 def dealt(name: str, share: float, by: str = "random") -> Parts:
@@ -138,11 +138,11 @@ def table(options: argparse.Namespace, tasks: dict[str, Task]) -> None:
         train, _, test = parts = task.parts()
         kind, metric = getattr(gr, task.model), task.metric
         seeds = range(1 if task.large else options.seeds)
-        ours = [measured(task, kind(train, seed=seed), parts) for seed in seeds]
+        ours = [measured(task, kind(train, seed=seed, horizon="any"), parts) for seed in seeds]
         paper = rival = ""
-        if task.paper is not None:
+        if task.paper is not None and not options.ours:
             paper = cell([measured(task, kind.paper(train, **task.paper), parts)], metric)
-        if task.myfm is not None:
+        if task.myfm is not None and not options.ours:
             result = peer("myfm_ratings", task.myfm, train=train, test=test)
             error = gr.metrics.rmse(test.rows.value, result["predictions"])
             rival = cell([{"rmse": error, "cpu_seconds": result["seconds"]}], metric)
@@ -174,7 +174,7 @@ def ablations(options: argparse.Namespace) -> None:
     """GCMC without each of its additions, on a validation tenth of ML-100K's training rows."""
     train, valid = gr.datasets.load("ml-100k").train.split(fractions=(0.9, 0.1), seed=1)
     for settings in ({}, {"use_time": False}, {"factor_width": 0}, {"spectral_width": 0}):
-        model = gr.GCMC(train, retrieval_width=0, **settings)
+        model = gr.GCMC(train, retrieval_width=0, blend=False, **settings)
         history = model.fit(validation_data=valid, verbose=0).history
         print(f"{settings}: RMSE {min(history['val_rmse']):.4f}", flush=True)
 

@@ -16,7 +16,7 @@ from tensorflow_gnn.experimental.sampler import InMemUniformEdgesSampler
 
 from benchmarks.common import Row, apart, chosen, fit, main, median_seconds, peak_mb, pick, show
 from benchmarks.generated import MODELS, generated, tables_for
-from tfgraphrec.graph.subgraphs import Neighbourhoods
+from tfgraphrec.graph.subgraphs import SubgraphSampler
 
 SIZES = {"2M": 2_000_000, "20M": 20_000_000}
 
@@ -64,9 +64,9 @@ def cost(options: argparse.Namespace) -> None:
 def samplers(options: argparse.Namespace) -> None:
     """The time for one step's users: our whole GraphTensor, and one hop of TF-GNN's sampler."""
     data = gr.Data(generated(2_000_000, 100_000, 20_000)["interactions"])
-    view, users = gr.Popular(data).view, np.arange(0, len(data.user_ids), 8, dtype=np.int32)
-    near = Neighbourhoods(view, np.sort(data.rows.user), 8, np.zeros(len(data.user_ids), "f"))
-    hop = InMemUniformEdgesSampler.from_graph_tensor(view.graph, "rated", sample_size=20)
+    graph, users = gr.Popular(data).graph, np.arange(0, len(data.user_ids), 8, dtype=np.int32)
+    near = SubgraphSampler(graph, np.sort(data.rows.user), 8, np.zeros(len(data.user_ids), "f"))
+    hop = InMemUniformEdgesSampler.from_graph_tensor(graph.tensor, "rated", sample_size=20)
     draws = {
         "ours": lambda x: near.surround({"user": x, "edge": -tf.ones_like(x)}, [0, 0])["graph"],
         "TF-GNN": lambda x: hop(tf.RaggedTensor.from_uniform_row_length(x, 1)),
@@ -83,16 +83,16 @@ def accuracy(options: argparse.Namespace) -> None:
         share = 0.9 if name == "GCMC" else 0.8
         train, test = data.split(fractions=(share, 1 - share))
         for steps in chosen(options, ["sampled", "whole"]):
-            model = getattr(gr, name)(train)
+            model = getattr(gr, name)(train, horizon="any")
             logs = fit(model, sampled=steps == "sampled")
             show(f"{name} {steps}", logs | pick(model.evaluate(test, k=20), "rmse", "recall@20"))
 
 
 def requests(options: argparse.Namespace) -> None:
-    """The time of a top 100 from an export, which does not depend on its being trained."""
+    """The time of a top 100 from an export of the embeddings alone."""
     for items in (200_000, 1_000_000):
         rows = pd.DataFrame({"user": np.arange(items) // 20, "item": np.arange(items)})
-        model = gr.LightGCN(gr.Data(rows), width=64, vote_weight=0.0)
+        model = gr.LightGCN(gr.Data(rows), width=64, blend=False)
         model.fit(epochs=1, batch_size=items, verbose=0)
         with tempfile.TemporaryDirectory() as folder:
             served = tf.saved_model.load(str(model.export(folder)))

@@ -70,10 +70,12 @@ def in_python(name: str, size: str) -> Row:
 def request(specs: dict[str, tf.TensorSpec], batch: int) -> dict[str, tf.Tensor]:
     """Known ids, lists of 20, and no tag."""
     constants = {"count": 20, "tag": "", "rating": 4.0, "time": 1_650_000_000}
+    constants |= {"events_count": 20, "event_ratings": 4.0, "event_times": 0, "exclude_seen": True}
+    constants |= {"exclude_count": 20, "candidates_count": -1, "rules_count": 0, "similar_to": ""}
     inputs = {}
     for name, spec in specs.items():
         shape = [batch, 20][: spec.shape.rank]
-        if name.endswith("_id") or name == "exclude":
+        if name.endswith("_id") or name in ("exclude", "events"):
             inputs[name] = tf.as_string(tf.random.uniform(shape, 0, 500, tf.int32, seed=0))
         else:
             inputs[name] = tf.constant(constants.get(name, "group 1"), spec.dtype, shape)
