@@ -198,3 +198,12 @@ def test_labels_that_no_option_names_or_that_are_all_0():
 def test_wrong_options_are_named(options):
     with pytest.raises(DataError, match=f"{next(iter(options))}="):
         Data(pd.DataFrame({"user": [1], "item": 1, "at": 5}), time="at", **options)
+
+
+@pytest.mark.parametrize("unit", [10**3, 10**6, 10**9])
+def test_no_part_of_a_second_is_lost(unit):
+    random = np.random.default_rng(0)
+    times = random.choice([-1, 1], 200) * random.integers(DAY * unit, 2 * DAY * unit, 200)
+    for given in (times, np.abs(times)):
+        rows = Data(pd.DataFrame({"user": 1, "item": range(200), "at": given}), time="at").rows
+        np.testing.assert_array_equal(rows.time * unit + rows.nanos // (10**9 // unit), given)

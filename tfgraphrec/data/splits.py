@@ -1,5 +1,6 @@
 """Dividing events into parts for training, validation and testing."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -100,10 +101,11 @@ def _instant(date: Any) -> tuple[int, int]:
     if pd.api.types.is_number(date) and np.isfinite(float(date)):
         return int(date // 1), round(date % 1 * 10**9)
     column = Column(Table("The split", pd.DataFrame({"at": [date]}, index=[1])), 0)
-    seconds, nanos = read_times(column)
-    if not seconds[0]:
-        raise DataError(f"at={date!r} is not a date. Write it as '2024-06-01'.")
-    return int(seconds[0]), 0 if nanos is None else int(nanos[0])
+    with contextlib.suppress(DataError):
+        seconds, nanos = read_times(column)
+        if seconds[0]:
+            return int(seconds[0]), 0 if nanos is None else int(nanos[0])
+    raise DataError(f"at={date!r} is not a time, or not a clear one. Write it as '2024-06-01'.")
 
 
 def _time_sizes(time: np.ndarray, shares: np.ndarray) -> np.ndarray:

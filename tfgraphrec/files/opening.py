@@ -156,7 +156,9 @@ class _Reader:
         start = raw[:99].removeprefix(codecs.BOM_UTF8)
         if path.suffix in (".json", ".jsonl", ".ndjson") or re.match(rb'\s*\{\s*"', start):
             return Table(self.name, read_json_lines(raw))
-        return from_cells(self.name, *read_delimited(raw, self.wanted, self.options))
+        grid = read_delimited(raw, self.wanted, self.options)
+        del raw
+        return from_cells(self.name, *grid)
 
     def _text(self, file: IO[bytes]) -> bytes:
         # Going by blocks refuses a file past a limit before all of it is unpacked.

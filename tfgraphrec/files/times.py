@@ -109,9 +109,16 @@ def _divided(numbers: np.ndarray, per_second: Any) -> Times:
     if numbers.dtype.kind == "i" and np.all(per_second == 1):
         return numbers, None
     seconds = numbers // per_second
-    rest = numbers - seconds * per_second
-    rest *= 10**9 // per_second
-    return seconds.astype(np.int64, copy=False), rest.astype(np.int32) if rest.any() else None
+    if numbers.dtype.kind == "f":
+        rest = (numbers - seconds * per_second) * (10**9 // per_second)
+    else:
+        # The rest fits 32 bits, so the higher ones may wrap around, and take no memory.
+        rest = seconds.astype(np.int32)
+        rest *= -per_second
+        rest += numbers.astype(np.int32)
+        rest *= 10**9 // per_second
+    nanos = rest.astype(np.int32, copy=False) if rest.any() else None
+    return seconds.astype(np.int64, copy=False), nanos
 
 
 def _from_dates(distinct: Distinct, gap: np.ndarray) -> np.ndarray:
