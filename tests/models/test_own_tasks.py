@@ -12,10 +12,8 @@ from tests.cases import case_of
 @pytest.mark.parametrize("name", ["LightGCN", "GCMC"])
 def test_a_stock_retrieval_task_trains_the_embeddings_and_reports_its_metrics(name):
     case = case_of(name)
-    model, top = (
-        case.kind(case.train, blend=False),
-        tf_keras.metrics.TopKCategoricalAccuracy(50, "top"),
-    )
+    model = case.kind(case.train, blend=False)
+    top = tf_keras.metrics.TopKCategoricalAccuracy(50, "top")
     model.compile(task=tfrs.tasks.Retrieval(batch_metrics=[top], remove_accidental_hits=True))
     history = model.fit(epochs=8, verbose=0).history
     assert history["top"][-1] > history["top"][0]

@@ -50,10 +50,8 @@ def test_each_kind_gives_its_tokens(kind, values, balanced, plain):
 
 
 def test_new_values_are_ignored_until_the_vocabulary_is_extended():
-    vocabulary, later = (
-        Vocabulary.learn(feature("tags", ["b"]), plain=True),
-        feature("tags", ["a|b"]),
-    )
+    vocabulary = Vocabulary.learn(feature("tags", ["b"]), plain=True)
+    later = feature("tags", ["a|b"])
     assert encoded(vocabulary, later) == [{"b": 1}]
     assert encoded(vocabulary.extended(later), later) == [{"a": 1, "b": 1}]
 

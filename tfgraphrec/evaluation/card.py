@@ -72,11 +72,9 @@ class Card:
         """Makes `report` that of the present weights, saying what has happened `since`."""
         if report is not None and since and since not in report.get("since_then", []):
             report = report | {"since_then": [*report.get("since_then", []), since]}
-        self._report, self._fingerprint, self._baselines = (
-            report,
-            self._assembly.fingerprint(),
-            None,
-        )
+        self._report = report
+        self._fingerprint = self._assembly.fingerprint()
+        self._baselines = None
 
     def _fallback_figures(
         self, graph: ModelGraph, events: Rows, request: ListRequest, name: str
@@ -84,10 +82,8 @@ class Card:
         ours = self._assembly
         pipeline = Pipeline(Assembly([], ours.predicts, ours.prior, False, 0), graph, Basis.PRIOR)
         pipeline.cache.load(graph, b"")
-        runner, held_out = (
-            Runner(pipeline),
-            HeldOut(graph, events, ours.predicts, request.exclude_seen),
-        )
+        runner = Runner(pipeline)
+        held_out = HeldOut(graph, events, ours.predicts, request.exclude_seen)
         figures = {name: held_out.list_metrics(runner.recommend, request)}
         if ours.predicts != "affinity" and graph.data.feedback != "implicit":
             scores = held_out.pair_metrics(runner, request.k)

@@ -113,11 +113,9 @@ def attribute_graph(graph: tfgnn.GraphTensor, users: Any, items: Any) -> tfgnn.G
     """Just these users and items of an `encoder_graph`, with attributes and no interactions."""
     sides = []
     for side, index in zip(SIDES, (users, items), strict=True):
-        nodes, values, has = (
-            graph.node_sets[side],
-            graph.node_sets[ATTRIBUTE[side]],
-            graph.edge_sets[HAS[side]],
-        )
+        nodes = graph.node_sets[side]
+        values = graph.node_sets[ATTRIBUTE[side]]
+        has = graph.edge_sets[HAS[side]]
         lists = Ragged.group(
             has.adjacency.source, nodes.total_size, token=has.adjacency.target, **has.features
         )

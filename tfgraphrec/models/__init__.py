@@ -7,7 +7,8 @@ from tfgraphrec.models.gcmc import GCMC
 from tfgraphrec.models.gmcf import GMCF
 from tfgraphrec.models.graphrec import GraphRec
 from tfgraphrec.models.lightgcn import LightGCN
-from tfgraphrec.models.recommender import Recommender, restore
+from tfgraphrec.models.recommender import Recommender
+from tfgraphrec.models.saving import restore
 from tfgraphrec.models.transgrec import TransGRec
 from tfgraphrec.options import local_folder
 from tfgraphrec.storage import archive
@@ -34,4 +35,4 @@ def load(path: str | os.PathLike) -> Recommender:
 
     It runs no code from the file: the saved class must be one that is already imported.
     """
-    return restore(archive.read(local_folder(path, "load")))
+    return restore(archive.read(local_folder(path, "load")), Recommender)

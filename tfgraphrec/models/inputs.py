@@ -104,10 +104,8 @@ def histories(
     item = np.where(rows.item < len(data.item_ids), rows.item, -1)
     rows = rows.replace(user=visitor + 1, item=item, value=rows.value if rated or given else np.nan)
     # The first list stays empty, for users who are asked about and have no events.
-    events, ids = (
-        events_by_user(data, rows.take(order_by(rows.nanos)), len(positions) + 1),
-        users.values[positions],
-    )
+    events = events_by_user(data, rows.take(order_by(rows.nanos)), len(positions) + 1)
+    ids = users.values[positions]
     if asked is None:
         return ids, events.take(tf.range(1, len(ids) + 1))
     lists = Ids.in_order(ids).positions(asked) + 1

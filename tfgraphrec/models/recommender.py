@@ -24,7 +24,7 @@ from tfgraphrec.graph.histories import no_events
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.sampling import Batch, plain_python
 from tfgraphrec.graph.schema import ITEM, SIDES, USER
-from tfgraphrec.models import inputs
+from tfgraphrec.models import inputs, saving
 from tfgraphrec.models.spec import ModelSpec
 from tfgraphrec.options import check_choice, check_count, check_flag, local_folder
 from tfgraphrec.parts.part import Part
@@ -37,9 +37,8 @@ from tfgraphrec.serving.export import export
 from tfgraphrec.serving.filters import as_rules
 from tfgraphrec.serving.pipeline import Pipeline
 from tfgraphrec.serving.runner import Runner
-from tfgraphrec.storage import archive, migrations
+from tfgraphrec.storage import archive
 from tfgraphrec.training.optimizers import recipe_optimizer
-from tfgraphrec.training.record import Record
 from tfgraphrec.training.schedule import Planner
 from tfgraphrec.training.trainer import Job, Trainer
 
@@ -69,7 +68,7 @@ class Recommender(tfrs.Model):
         self.graph = self.spec.graph(data, self.settings, vocabularies)
         self.assembly = assembly = self.spec.assemble(self.graph, self.settings)
         self._tracked, self.built = assembly.layers, True
-        self.card, self._untrained = Card(assembly), assembly.fingerprint()
+        self.card = Card(assembly)
         self.trainer = Trainer(self, assembly, self.settings, self._fresh_weights)
         self._runner: Runner | None = None
         self._task: Any = None
@@ -100,7 +99,7 @@ class Recommender(tfrs.Model):
 
     @property
     def is_trained(self) -> bool:
-        return not self.parameters or self.fingerprint() != self._untrained
+        return not self.parameters or self.fingerprint() != self.trainer.untrained
 
     @property
     def is_chief(self) -> bool:
@@ -177,9 +176,7 @@ class Recommender(tfrs.Model):
         if self.optimizer is None:
             self.compile()
         report = self.card.report() if self.trainer.is_fine_tuning(job) else None
-        history = self.trainer.fit(
-            job, PipelineValidator(self.assembly, self.runner), self.is_trained
-        )
+        history = self.trainer.fit(job, PipelineValidator(self.assembly, self.runner))
         self.card.carry(report, "fine-tuned")
         return history
 
@@ -399,7 +396,7 @@ class Recommender(tfrs.Model):
         folder = local_folder(path, "save")
         if not overwrite and (folder / archive.ARCHIVE).exists():
             raise FileExistsError(f"{folder} holds a model already, and overwrite is False.")
-        archive.write(folder, *self._contents())
+        archive.write(folder, *saving.contents(self))
 
     def export(
         self,
@@ -417,10 +414,8 @@ class Recommender(tfrs.Model):
         """
         if not self.is_chief:
             return None
-        base, request = (
-            local_folder(base, "export"),
-            inputs.list_request(self.data, k, exclude_seen, candidates),
-        )
+        base = local_folder(base, "export")
+        request = inputs.list_request(self.data, k, exclude_seen, candidates)
         if not self.is_trained:
             raise DataError(
                 f"This {self.name} is untrained, so it is not exported. Call fit first."
@@ -434,7 +429,7 @@ class Recommender(tfrs.Model):
     def runner(self, graph: ModelGraph | None = None) -> Runner:
         """What answers requests with the present weights, on the model's graph or the trainer's."""
         fingerprint = self.fingerprint()
-        if fingerprint and fingerprint == self._untrained:
+        if fingerprint and fingerprint == self.trainer.untrained:
             warnings.warn(f"This {self.name} is untrained: call fit first.", stacklevel=3)
         if self._runner is None:
             # Hiding targets has shown such a decoder items with no edges and no attributes.
@@ -472,20 +467,18 @@ class Recommender(tfrs.Model):
 
     def __reduce__(self) -> tuple:
         """Pickling and copying go by way of the saved format."""
-        return _from_bytes, (archive.to_bytes(*self._contents()),)
+        return saving.from_bytes, (archive.to_bytes(*saving.contents(self)), type(self))
 
     def __deepcopy__(self, memo: dict | None = None) -> "Recommender":
-        return _from_bytes(archive.to_bytes(*self._contents()))
+        return saving.from_bytes(*self.__reduce__()[1])
 
     __copy__ = __deepcopy__
 
     def _planner(self, batch_size: int | None, sampled: bool | None) -> Planner:
         size = None if batch_size is None else check_count("batch_size", batch_size)
         sampled = None if sampled is None else check_flag("sampled", sampled)
-        replicas, in_batch = (
-            self.distribute_strategy.num_replicas_in_sync,
-            isinstance(self._task, tfrs.tasks.Retrieval),
-        )
+        replicas = self.distribute_strategy.num_replicas_in_sync
+        in_batch = isinstance(self._task, tfrs.tasks.Retrieval)
         return Planner(self.assembly, self.settings, replicas, size, sampled, in_batch)
 
     def _embedded(self) -> Runner:
@@ -510,48 +503,6 @@ class Recommender(tfrs.Model):
             fresh = type(self.optimizer).from_config(self.optimizer.get_config())
             self.compile(fresh, task=self._task, **self.trainer.compile_options)
         self._runner = self.train_function = self.test_function = self.predict_function = None
-        self._untrained = self._untrained if was_trained else self.fingerprint()
+        if not was_trained:
+            self.trainer.untrained = self.fingerprint()
         self.card.carry(report, "updated with further data")
-
-    def _contents(self) -> tuple:
-        description = {
-            "model": type(self).__name__,
-            "settings": dataclasses.asdict(self.settings),
-            "epochs_run": self.trainer.epochs_run,
-            "trained": self.is_trained,
-            "report": self.card.report(),
-        }
-        weights = {name: weight.numpy() for name, weight in self.parameters.items()}
-        return (
-            description,
-            self.data,
-            self.graph.vocabularies,
-            weights,
-            self.trainer.record.to_arrays(),
-        )
-
-
-def restore(saved: archive.Saved) -> Recommender:
-    """The model that `save` wrote. Its class must be one that is already imported."""
-    description, kinds = saved.description, [Recommender]
-    for kind in kinds:
-        kinds += kind.__subclasses__()
-    if not (found := [kind for kind in kinds if kind.__name__ == description["model"]]):
-        raise DataError(
-            f"The saved model is of the class {description['model']!r}. Import that class first."
-        )
-    model = found[0](saved.data, vocabularies=saved.vocabularies, **description["settings"])
-    initial = {name: weight.numpy() for name, weight in model.parameters.items()}
-    weights = migrations.complete(saved, initial, model.assembly.signal_names)
-    for name, weight in model.parameters.items():
-        weight.assign(weights[name])
-    if not description.get("trained", True):
-        model._untrained = model.fingerprint()
-    model.trainer.epochs_run = description["epochs_run"]
-    model.trainer.record = Record.from_arrays(saved.progress)
-    model.card.carry(description["report"])
-    return model
-
-
-def _from_bytes(contents: bytes) -> Recommender:
-    return restore(archive.from_bytes(contents))

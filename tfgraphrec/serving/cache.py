@@ -84,10 +84,8 @@ class Cache:
 
     def read(self) -> Cached:
         facts, (states, blank) = self._facts.read(), self._states.read()
-        embedding, untrained = (
-            item_embeddings(self._assembly, states, facts),
-            blank * tf.sign(facts.degree),
-        )
+        embedding = item_embeddings(self._assembly, states, facts)
+        untrained = blank * tf.sign(facts.degree)
         catalogue = Catalogue(
             facts.attributes, embedding, facts.degree, facts.prior.order, untrained
         )

@@ -102,11 +102,9 @@ class Filters(tf.Module):
         kinds, size = filterable(data), len(data.item_ids)
         values = {name: data.item_features[name].values for name in kinds}
         named = {x: [name for name in kinds if kinds[name] == x] for x in ("number", "category")}
-        tags, items, columns = (
-            [np.array([], object)],
-            [np.zeros(0, np.int32)],
-            [np.zeros(0, np.int32)],
-        )
+        tags = [np.array([], object)]
+        items = [np.zeros(0, np.int32)]
+        columns = [np.zeros(0, np.int32)]
         for number, name in enumerate(kinds):
             if kinds[name] != "number":
                 rows, pieces = split_values(kinds[name], tf.constant(values[name], tf.string))

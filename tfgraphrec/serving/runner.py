@@ -69,10 +69,8 @@ class Runner:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline, self._functions = pipeline, dict[Any, Any]()
-        self._vocabularies, self._items = (
-            pipeline.graph.vocabularies,
-            len(pipeline.graph.data.item_ids),
-        )
+        self._vocabularies = pipeline.graph.vocabularies
+        self._items = len(pipeline.graph.data.item_ids)
         width = max(self._items, self._vocabularies[ITEM].size)
         # Matching graphs holds states for every attribute of every candidate.
         tokens = int(pipeline.graph.nodes[ITEM].attributes.splits[-1]) / self._items
@@ -87,10 +85,8 @@ class Runner:
         size: int | None = None,
         blended: bool = True,
     ) -> np.ndarray:
-        assembly, specs = (
-            self.pipeline.assembly,
-            (_POSITIONS, _POSITIONS, tf.TensorSpec([None], tf.int64)),
-        )
+        assembly = self.pipeline.assembly
+        specs = (_POSITIONS, _POSITIONS, tf.TensorSpec([None], tf.int64))
         blended = assembly.predicts == "affinity" and (blended or assembly.network is None)
         function = self._traced(
             ("score", blended), lambda u, i, t: self.pipeline.score(u, i, t, blended)[0], *specs

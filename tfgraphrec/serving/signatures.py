@@ -165,10 +165,8 @@ class Signatures:
     def _from_history(
         self, item_id: tf.Tensor, count: tf.Tensor, tag: tf.Tensor, **given: tf.Tensor
     ) -> Tensors:
-        events, rules = (
-            self._events(item_id, count, given),
-            self._rules(tf.size(tag), filters=_tags(tag)),
-        )
+        events = self._events(item_id, count, given)
+        rules = self._rules(tf.size(tag), filters=_tags(tag))
         attributes = self._pipeline.graph.vocabularies[USER].blank(tf.size(tag))
         return self._named(self._pipeline.recommend_visitors(events, attributes, rules))
 

@@ -58,10 +58,8 @@ def train_blend(
         weight.assign(np.broadcast_to(value, weight.shape).astype(np.float32))
 
     signals, picked = tf.constant(examples.signals), tf.constant(examples.picked, tf.bool)
-    lengths, offsets = (
-        tf.constant(examples.lengths, tf.int32),
-        tf.range(examples.lengths.max(), dtype=tf.int32),
-    )
+    lengths = tf.constant(examples.lengths, tf.int32)
+    offsets = tf.range(examples.lengths.max(), dtype=tf.int32)
     starts, task = tf.cumsum(lengths, exclusive=True), ranking_task(listwise_loss)
 
     def loss(key: tf.Tensor) -> tf.Tensor:

@@ -53,10 +53,8 @@ class Record:
     def with_tuned(self, rows: Rows, data: Data) -> "Record":
         # Positions past the ids of `data` mean nothing outside these rows.
         rows = rows.take((rows.user < len(data.user_ids)) & (rows.item < len(data.item_ids)))
-        until, pairs = (
-            int(rows.time.max(initial=self.tuned_until)),
-            _union(self.tuned_pairs, rows.pairs()),
-        )
+        until = int(rows.time.max(initial=self.tuned_until))
+        pairs = _union(self.tuned_pairs, rows.pairs())
         return dataclasses.replace(self, tuned_pairs=pairs, tuned_until=until)
 
     def moved(self, users: np.ndarray, items: np.ndarray) -> "Record":

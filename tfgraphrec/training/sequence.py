@@ -29,13 +29,11 @@ class SequenceTrainer:
     def __init__(
         self, part: Sequence, data: Data, span: int, strategy: tf.distribute.Strategy, seed: int
     ) -> None:
-        self._part, self._data, self._span, self._strategy, self._seed = (
-            part,
-            data,
-            span,
-            strategy,
-            seed,
-        )
+        self._part = part
+        self._data = data
+        self._span = span
+        self._strategy = strategy
+        self._seed = seed
         self._size = int(np.clip(len(data.log) // 200, 128, 1024))
         self._slots, self._average = Slots(), MovingAverage(part.trainable_weights, _AVERAGING)
         self._step: Callable[[], None] | None = None
@@ -128,10 +126,8 @@ class SequenceTrainer:
         (events, _, chances), part = self._slots.read(), self._part
         table = part.items.table if sparse else tf.convert_to_tensor(part.items.table)
         start, stop, target = tf.unstack(targets, axis=1)
-        queries, positive = (
-            part.queries(table, events, start, stop, training),
-            tf.gather(events.fields["item"], target),
-        )
+        queries = part.queries(table, events, start, stop, training)
+        positive = tf.gather(events.fields["item"], target)
         drawn = where(tf.random.stateless_uniform(tf.shape(chances), key) < chances)
         rows, size = tf.range(tf.size(positive)), tf.size(positive)
         place = tf.searchsorted(drawn, positive)

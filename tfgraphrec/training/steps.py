@@ -70,10 +70,8 @@ class Steps:
                 graph, rows.user, schedule.parts, assembly.prior(graph).user_bias
             )
             partition, complete = sampler.partition, [*complete, sampler.surround]
-        tensors, seed = (
-            tf.nest.map_structure(tf.constant, columns),
-            (self._settings.seed, first_epoch),
-        )
+        tensors = tf.nest.map_structure(tf.constant, columns)
+        seed = (self._settings.seed, first_epoch)
         return functools.partial(
             training_batches, tensors, partition, schedule.batches, complete, seed
         )

@@ -77,6 +77,7 @@ class Trainer:
         self._model, self._assembly, self._settings = model, assembly, settings
         self._initial_weights = initial_weights
         self.steps, self.record, self.epochs_run = Steps(assembly, settings), Record(), 0
+        self.untrained = assembly.fingerprint()
         self.compile_options: dict[str, Any] = {}
 
     def is_fine_tuning(self, job: Job) -> bool:
@@ -90,9 +91,9 @@ class Trainer:
             ).any()
         )
 
-    def fit(self, job: Job, validator: Validator, is_trained: bool) -> keras.callbacks.History:
+    def fit(self, job: Job, validator: Validator) -> keras.callbacks.History:
         data, log = job.graph.data, job.graph.data.log
-        if is_trained and not len(self.record.trained_pairs):
+        if self._assembly.fingerprint() != self.untrained and not len(self.record.trained_pairs):
             self.record = self.record.with_trained(log)  # Weights from elsewhere may know any row.
         record = self.record
         trained, asked = record.trained_on(log), np.ones(len(log), bool)
@@ -149,12 +150,8 @@ class Trainer:
     def _with_hold_out(
         self, job: Job, events: Rows, held: HoldOut, validator: Validator, progress: Progress
     ) -> keras.callbacks.History:
-        settings, assembly, strategy = (
-            self._settings,
-            self._assembly,
-            self._model.distribute_strategy,
-        )
-        own = job.validation is None
+        settings, assembly, own = self._settings, self._assembly, job.validation is None
+        strategy, earlier = self._model.distribute_strategy, self.record
         graph = job.graph.with_events(held.past) if own else job.graph
         past = held.past
         if len(events) < len(job.graph.data.log):
@@ -182,9 +179,10 @@ class Trainer:
         if not history.epoch:
             return history
         best = (validation and validation.best_epochs) or history.epoch[-1] + 1
-        self.record = dataclasses.replace(self.record, best_epochs=best)
+        if not len(earlier.trained_pairs):
+            self.record = dataclasses.replace(self.record, best_epochs=best)
 
-        learner = self._sequence_trainer(job) if assembly.learns_blend else None
+        learner = self._sequence_trainer(job)
         if assembly.learns_blend and (held.is_whole or not assembly.blend.is_learned):
             if learner is not None:
                 progress.say("learning what comes next")
@@ -196,7 +194,7 @@ class Trainer:
                 self.record = dataclasses.replace(self.record, sequence_steps=steps)
             progress.say("learning the blend")
             self._learn_blend(graph, held, validator)
-        if own:
+        if own and settings.recipe != "paper":
             progress.say("training on the held-out rows too")
             is_new = ~self.record.trained_on(events)
             later_job = job._replace(verbose=0, initial_epoch=0)
@@ -225,10 +223,8 @@ class Trainer:
         self._solve(graph, trained=False)
         with strategy.scope():
             build_optimizer(model.optimizer, self.steps.weights)
-        first_step, ours = (
-            int(model.optimizer.iterations),
-            [x for x in callbacks if isinstance(x, Validation)],
-        )
+        first_step = int(model.optimizer.iterations)
+        ours = [callback for callback in callbacks if isinstance(callback, Validation)]
         if settings.averaging:
             average = MovingAverage(self.steps.weights, settings.averaging)
             watched = bool(ours or job.callbacks) and bool(callbacks)
