@@ -32,6 +32,15 @@ def assert_same_lists(found, expected, about):
         assert_close([dict(entries).get(x, scores[-1]) for x, _ in found[owner]], scores, about)
 
 
+def without_rare_items(data, *lists):
+    """Since format 3, items that few have picked rank lower among similar items. No other moves."""
+    picks = data.edges.item[data.is_positive(data.edges)]
+    counts = np.bincount(picks, minlength=len(data.item_ids))
+    common = set(data.item_ids.values[counts >= counts.mean() / 4])
+    found, expected = ({x: [y for y in it[x] if y[0] in common] for x in it} for it in lists)
+    return {x: entries[: len(expected[x])] for x, entries in found.items()}, expected
+
+
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_every_format_has_saves(number):
     assert f"{number}/GCMC" in SAVES, "Run: python -m tests.storage.make_format_fixture"
@@ -45,7 +54,10 @@ def test_a_save_gives_the_answers_that_it_gave(save):
     assert read(folder).description["settings"] == dataclasses.asdict(model.settings)
     for name, expected in answers_of(save).items():
         compare = assert_same_lists if isinstance(expected, dict) else assert_close
-        compare(QUESTIONS[name](model), expected, name)
+        found = QUESTIONS[name](model)
+        if name == "similar_items" and int(folder.parent.name) < 3:
+            found, expected = without_rare_items(model.data, found, expected)
+        compare(found, expected, name)
     if (folder / "expected.json").exists():
         expected = json.loads((folder / "expected.json").read_text())
         summary = json.loads(json.dumps(model.data.summary()))
