@@ -1,6 +1,7 @@
 """LightGCN beside tuned ALS, and lists for visitors from their history."""
 
 import argparse
+from typing import Any
 
 import numpy as np
 
@@ -66,5 +67,26 @@ def visitors(options: argparse.Namespace) -> None:
         )
 
 
+def new_items(options: argparse.Namespace) -> None:
+    """A tenth of ML-100K's items arrive by `update` with all their rows, beside a fresh fit."""
+    whole = gr.Data(gr.datasets.load("ml-100k").data.interactions)
+    train, test = whole.split(fractions=(0.8, 0.2))
+    old, new = train.split("item", (0.9, 0.1))
+    updated, refitted = gr.LightGCN(old), gr.LightGCN(train)
+    fit(refitted)
+    fit(updated)
+
+    def measure(label: str, model: Any) -> None:
+        listed = model.recommend(train.user_ids.values, 20)["item"]
+        share = listed.isin(new.interactions["item"]).mean()
+        show(label, {"their places": share, **pick(model.evaluate(test, k=20), "recall@20")})
+
+    measure("fresh fit", refitted)
+    updated.update(new)
+    measure("update", updated)
+    updated.fit(new, verbose=0)
+    measure("update and fit(new)", updated)
+
+
 if __name__ == "__main__":
-    main(__doc__, {"accuracy": accuracy, "als": als, "visitors": visitors})
+    main(__doc__, {"accuracy": accuracy, "als": als, "visitors": visitors, "new-items": new_items})

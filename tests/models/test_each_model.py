@@ -96,7 +96,7 @@ def test_gmcf_matches_attributes_for_users_that_it_has_never_seen(feedback):
 
 @pytest.mark.parametrize("transfer", ["euclidean", "adversarial"])
 def test_transgrec_lists_new_items_among_the_old_on_one_scale(transfer):
-    warm, cold = shop().data(rating=None).split("item", (0.8, 0.2))
+    warm, cold = shop().data(rating=None, time=None).split("item", (0.8, 0.2))
     train, held = warm.split(fractions=(0.8, 0.2))
     model = gr.TransGRec(train, transfer=transfer, blend=transfer == "euclidean")
     history = model.fit(verbose=0).history

@@ -110,7 +110,7 @@ def test_lazy_adam_is_adam_on_the_rows_that_it_is_given():
 
 
 def test_a_job_too_large_for_memory_is_refused_with_an_estimate_and_a_remedy(monkeypatch):
-    model = gr.LightGCN(shop().data())
+    model = gr.LightGCN(shop().data(), blend=False)
     before, memory = model.fingerprint(), psutil.virtual_memory()
     for free, sampled, remedy in [
         (model.memory_needed(sampled=True), None, "sampled=True"),

@@ -67,7 +67,13 @@ def test_the_batcher_splits_a_large_request_and_can_queue_it(repository):
 
 
 def test_every_mention_of_the_image_has_the_same_tag(repository):
-    places = ["savedmodels/*.yaml", "savedmodels/*.md", ".github/bin/*", "colab/*.ipynb"]
+    places = [
+        "savedmodels/*.yaml",
+        "savedmodels/*.md",
+        ".github/bin/*",
+        "colab/*.ipynb",
+        "docs/*.md",
+    ]
     text = " ".join(path.read_text("utf-8") for x in places for path in repository.glob(x))
     (tag,) = set(re.findall(r"tensorflow/serving(?!/):?(?:\$\{TF_SERVING_TAG:-)?([\w.]*)", text))
     assert re.fullmatch(r"\d+\.\d+\.\d+", tag)

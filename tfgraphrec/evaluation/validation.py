@@ -52,7 +52,9 @@ class PipelineValidator:
 
         return measure
 
-    def examples(self, graph: ModelGraph, wanted: Rows, most: int) -> list[Examples]:
+    def examples(
+        self, graph: ModelGraph, wanted: Rows, most: int, allowed: np.ndarray | None
+    ) -> list[Examples]:
         """Lists without the users' own items and, if those are picked again, with them too."""
         wanted, runner = wanted.take(graph.data.is_positive(wanted)), self.runner(graph)
         picks, repeated = np.sort(wanted.pairs()), graph.edge_of(wanted) >= 0
@@ -71,5 +73,5 @@ class PipelineValidator:
                     signals[useful[owner]], picked[useful[owner]], np.bincount(owner)[useful]
                 )
 
-            found += runner.ranked(users, ListRequest(1, exclude_seen=exclude_seen), keep)
+            found += runner.ranked(users, ListRequest(1, allowed, exclude_seen), keep)
         return found

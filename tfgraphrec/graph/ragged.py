@@ -76,6 +76,14 @@ def gather_or(values: tf.Tensor, rows: tf.Tensor, default: float) -> tf.Tensor:
     return tf.where(known, tf.gather(values, tf.maximum(rows, 0)), default)
 
 
+def as_matrix(
+    row: tf.Tensor, column: tf.Tensor, values: tf.Tensor, height: tf.Tensor, width: tf.Tensor
+) -> tf.Tensor:
+    """The sums of `values` by cell; `row` must be sorted. It is far faster than `tf.scatter_nd`."""
+    splits = tf.cast(Ragged.group(row, height).splits, tf.int64)
+    return tf.raw_ops.RaggedBincount(splits=splits, values=column, size=width, weights=values)
+
+
 def pair_keys(user: tf.Tensor, item: tf.Tensor) -> tf.Tensor:
     """One int64 for each pair, equal where both user and item are."""
     return tf.cast(user, tf.int64) * 2**32 + tf.cast(item, tf.int64)

@@ -5,8 +5,7 @@ import tensorflow as tf
 
 from tfgraphrec.graph.histories import Histories
 from tfgraphrec.graph.model_graph import ModelGraph
-from tfgraphrec.graph.ragged import gather_or, sum_by_pair
-from tfgraphrec.parts.neighbours import as_matrix
+from tfgraphrec.graph.ragged import as_matrix, gather_or
 from tfgraphrec.parts.part import Candidates, Catalogue, HistoryPart, Scorer
 from tfgraphrec.recipes.settings import Settings
 
@@ -63,11 +62,10 @@ class Habits(HistoryPart):
         values = tf.concat([tf.math.log1p(100 * sums), tf.stack(facts, 1)], 1)
 
         def signals(candidates: Candidates) -> tf.Tensor:
-            own = sum_by_pair(
-                user, item, lambda kept: tf.gather(values, kept), candidates.user, candidates.item
-            )
+            own = candidates.sums(user, item, lambda kept: tf.gather(values, kept))
             return tf.concat([own, gather_or(counts, candidates.item, 0.0)[:, None]], 1)
 
         # What was only looked at is no regular, but may be about to be bought.
         strength = sums[:, 0] + (1 - seen) * (sums[:, 3] + 0.01)
-        return Scorer(signals, lambda: as_matrix(user, item, strength, histories.count, catalogue))
+        shape = histories.count, tf.size(catalogue.order)
+        return Scorer(signals, lambda: as_matrix(user, item, strength, *shape))

@@ -9,7 +9,7 @@ import tensorflow_gnn as tfgnn
 from tfgraphrec.data import Rows
 from tfgraphrec.graph.histories import Histories
 from tfgraphrec.graph.model_graph import ModelGraph
-from tfgraphrec.graph.ragged import Ragged, sum_by_pair, where
+from tfgraphrec.graph.ragged import Ragged, as_matrix, where
 from tfgraphrec.layers.propagation import EdgeMatrix
 from tfgraphrec.parts.part import Candidates, Catalogue, HistoryPart, Scorer
 
@@ -96,7 +96,7 @@ class Neighbours(HistoryPart):
             return tf.concat([logged, tf.gather(plain, origin) * found[:, self.logged :]], 1)
 
         def signals(candidates: Candidates) -> tf.Tensor:
-            sums = sum_by_pair(*ends, terms, candidates.user, candidates.item)
+            sums = candidates.sums(*ends, terms)
             return tf.concat([tf.math.log1p(100 * sums[:, :width]), sums[:, width:]], 1)
 
         def retrieve() -> tf.Tensor:
@@ -106,7 +106,7 @@ class Neighbours(HistoryPart):
                     for n, factor in enumerate(tf.unstack(tf.reduce_sum(factors, 1), axis=1))
                 ]
             )
-            return as_matrix(*ends, strength, histories.count, catalogue)
+            return as_matrix(*ends, strength, histories.count, tf.size(catalogue.order))
 
         return Scorer(signals, retrieve)
 
@@ -146,13 +146,3 @@ class NearEmbeddings(HistoryPart):
             )
 
         return Scorer(signals)
-
-
-def as_matrix(
-    user: tf.Tensor, item: tf.Tensor, values: tf.Tensor, count: tf.Tensor, catalogue: Catalogue
-) -> tf.Tensor:
-    """[count, I]: the sums of `values` by user and item."""
-    size = tf.size(catalogue.order, tf.int64)
-    cells = tf.cast(user, tf.int64) * size + tf.cast(item, tf.int64)
-    count = tf.cast(count, tf.int64)
-    return tf.reshape(tf.math.unsorted_segment_sum(values, cells, count * size), [count, size])

@@ -10,7 +10,7 @@ import tf_keras as keras
 from tfgraphrec.data import Rows
 from tfgraphrec.graph.histories import Histories
 from tfgraphrec.graph.model_graph import ModelGraph
-from tfgraphrec.graph.ragged import Ragged
+from tfgraphrec.graph.ragged import Ragged, as_matrix, sum_by_pair, where
 from tfgraphrec.layers.propagation import pair_dots
 
 if TYPE_CHECKING:
@@ -84,6 +84,19 @@ class Candidates(NamedTuple):
             return tf.stack([pair_dots(x, keys, self.user, self.row) for x in queries], 1)
         products = tf.matmul(tf.gather(keys, self.grid), tf.stack(queries, 2))
         return tf.gather(tf.reshape(products, [-1, len(queries)]), self.cell)
+
+    def sums(
+        self, user: tf.Tensor, item: tf.Tensor, values: Callable[[tf.Tensor], tf.Tensor]
+    ) -> tf.Tensor:
+        """[P, F]: for each pair, the sum of `values` of the records with its user and item."""
+        if self.grid is None:
+            return sum_by_pair(user, item, values, self.user, self.item)
+        # A list's pairs are distinct, and its sources have paid for a table of this size already.
+        size, count = tf.size(self.catalogue.order), tf.size(self.user)
+        places = as_matrix(self.user, self.item, tf.range(count) + 1, tf.shape(self.grid)[0], size)
+        place = tf.gather(tf.reshape(places, [-1]), user * size + item)
+        kept = where(place > 0)
+        return tf.math.unsorted_segment_sum(values(kept), tf.gather(place, kept) - 1, count)
 
 
 class Scorer(NamedTuple):

@@ -17,7 +17,7 @@ from tfgraphrec.layers.propagation import forward_only
 from tfgraphrec.parts import sequence
 from tfgraphrec.parts.assembly import Assembly
 from tfgraphrec.parts.tables import item_tables, tables_in
-from tfgraphrec.recipes.horizon import seconds
+from tfgraphrec.recipes.horizon import ANY, seconds
 from tfgraphrec.recipes.settings import Settings
 from tfgraphrec.training import hold_out
 from tfgraphrec.training.blend import MOST_LISTS, Examples, train_blend
@@ -42,8 +42,10 @@ class Validator(Protocol):
     ) -> Callable[[], dict[str, float]]:
         """A function that measures the network on held-out rows."""
 
-    def examples(self, graph: ModelGraph, wanted: Rows, most: int) -> list[Examples]:
-        """At most so many lists of candidates that hold some of the `wanted` rows."""
+    def examples(
+        self, graph: ModelGraph, wanted: Rows, most: int, allowed: np.ndarray | None
+    ) -> list[Examples]:
+        """At most so many lists of candidates that hold some `wanted` rows, of `allowed` items."""
 
 
 class Job(NamedTuple):
@@ -257,18 +259,23 @@ class Trainer:
     def _learn_blend(self, graph: ModelGraph, held: HoldOut, validator: Validator) -> None:
         """At each cut the graph has the events before it, as it would after an `update`."""
         found, assembly, most = [], self._assembly, MOST_LISTS // len(held.cuts)
+        count, allowed = len(graph.data.item_ids), None
+        if self._settings.held_out_items and self._settings.horizon == ANY:
+            # Those stand for new items. Without times, nothing says that the rest were passed over.
+            items = np.append(held.past.item, held.cuts[-1].wanted.item)
+            allowed = np.bincount(items, minlength=count) > 0
         for before, wanted in held.cuts:
             known = graph.with_events(held.past.followed_by(before)) if len(before) else graph
-            found += validator.examples(known, wanted, most)
+            found += validator.examples(known, wanted, most, allowed)
         # Some items lose their own weights for a moment, and so look as `update` leaves new ones.
-        tables, count = item_tables(assembly.parts), len(graph.data.item_ids)
+        tables = item_tables(assembly.parts)
         kept = [table.table.read_value() for table in tables]
         try:
             for table in tables:
                 table.clear(
                     np.random.default_rng(self._settings.seed).random(count) < _UNTRAINED_SHARE
                 )
-            found += validator.examples(known, wanted, min(most, _UNTRAINED_LISTS))
+            found += validator.examples(known, wanted, min(most, _UNTRAINED_LISTS), allowed)
         finally:
             for table, values in zip(tables, kept, strict=True):
                 table.table.assign(values)
