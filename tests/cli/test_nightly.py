@@ -100,6 +100,13 @@ def test_a_shuffled_file_stays_out_and_is_named_every_night(cli, live, nights):
     assert events_in(live / "model") > len(EVENTS) + 0.9 * len(NEW)
 
 
+def test_a_row_from_the_future_keeps_its_file_out(cli, live, tmp_path):
+    NEW.assign(time=[*NEW["time"][:-1], 4_000_000_000]).to_csv(tmp_path / "new.csv", index=False)
+    facts = cli("update", live, tmp_path / "new.csv", "--json").json
+    assert (served(live), len(facts["quarantine"])) == ([1], 1)
+    assert facts["reasons"] == ["New rows dated in the future: 1."]
+
+
 @pytest.mark.parametrize("column", [None, "rating"])
 def test_shuffled_ratings_are_told_from_sound_ones(column):
     ratings = shop().ratings

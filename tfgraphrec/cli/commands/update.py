@@ -1,5 +1,6 @@
 """`tfgraphrec update`: new rows taken in, learned from, checked and published."""
 
+import time
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from tfgraphrec.models import Recommender
 
 _TABLES = ("users", "items", "social")
+_DAY = 24 * 3600
 _CANDIDATE, _LIVE = "Candidate", "Live"
 
 
@@ -53,7 +55,9 @@ def _update(folder: ModelFolder, options: Namespace, results: Results) -> Status
     if options.file is not None:
         events = _read(options.file, live.data, record, results)
         quarantined = path_for(events, folder.quarantine)
-        if not options.force and (reasons := _doubts(live.data, events)):
+        # Rows that the data refuses must fail now, and not wait to fail every later run.
+        merged = live.data.merged(events)
+        if not options.force and (reasons := _signs_of_damage(live.data, merged)):
             hold(folder, events, quarantined)
             return refuse(folder, reasons, results)
         hold(folder, events, path_for(events, folder.waiting))
@@ -95,9 +99,12 @@ def _read(file: str, known: Data, record: Record, results: Results) -> Data:
     return events
 
 
-def _doubts(known: Data, events: Data) -> list[str]:
-    data = known.merged(events)
-    return signs_of_shuffling(data, unseen(known, data))
+def _signs_of_damage(known: Data, merged: Data) -> list[str]:
+    # Trends and recency go by the latest event, so one mistyped year would age all the others.
+    tomorrow = time.time() + _DAY
+    if known.log.time[-1] <= tomorrow < merged.log.time[-1]:
+        return [f"New rows dated in the future: {(merged.log.time > tomorrow).sum():,}."]
+    return signs_of_shuffling(merged, unseen(known, merged))
 
 
 def _learn_and_publish(
