@@ -114,6 +114,10 @@ def test_ctrl_c_leaves_the_live_model_and_a_backup_that_only_the_same_run_may_us
         assert (run.status, live_files(out)) == (2, before)
         assert f"backup of a run with {difference}." in run.err
 
+    monkeypatch.undo()
+    run = cli("train", files / "ratings.csv", *options, "--force")
+    assert (run.status, list((tmp_path / "b").iterdir())) == (0, [])
+
 
 def test_evaluate_gives_pythons_figures_for_a_timed_model(cli, tmp_path):
     past, future = shop().data(users=None, items=None, social=None).split(fractions=(0.9, 0.1))
