@@ -64,6 +64,25 @@ def test_users_may_stand_before_or_after_options(cli, tmp_path, arguments, users
     assert pd.read_csv(io.StringIO(run.out))["user"].tolist() == users
 
 
+def test_every_rule_counts(cli, tmp_path):
+    items = pd.DataFrame({"item": range(12), "colour": [*"rgb"] * 4, "size": [*"sm"] * 6})
+    items["price"] = items["item"] + 0.5
+    kinds = {"colour": "category", "size": "category"}
+    saved_popular(tmp_path, {"user": "ann", "item": range(12)}, items=items, features=kinds)
+
+    def listed(*rules):
+        return sorted(
+            pd.read_csv(io.StringIO(cli("recommend", tmp_path, "bob", *rules).out))["item"]
+        )
+
+    both = ["--tag", "colour=r", "--tag", "colour=g"]
+    assert listed(*both) == [0, 1, 3, 4, 6, 7, 9, 10]
+    assert listed(*both, "--tag", "size=s", "--range", "price=:7") == [0, 4, 6]
+    assert sorted(items["colour"][listed("--max-per", "colour=1")]) == [*"bgr"]
+    twice = cli("recommend", tmp_path, "--range", "price=1:", "--range", "price=:5")
+    assert (twice.status, twice.out) == (2, "")
+
+
 def test_empty_lists_leave_a_header_and_a_note(cli, tmp_path):
     folder = saved_popular(tmp_path, {"user": ["ann"], "item": [1]})
     run = cli("recommend", folder)
@@ -89,7 +108,7 @@ def test_an_interrupt_leaves_the_old_file_whole(cli, tmp_path, monkeypatch):
     [
         ([], "model.save"),
         (["--out", "lists.xlsx"], ".csv or .parquet"),
-        (["--tag", "a=b", "--tag", "a=c"], "only once"),
+        (["--range", "price=5"], "COL=LOW:HIGH"),
     ],
 )
 def test_refusals(cli, tmp_path, options, advice):

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -97,7 +98,10 @@ def build_parser() -> argparse.ArgumentParser:
     add = recommend.add_argument
     add("ids", metavar="USER", nargs="*", default=[], help="default: all users")
     add("--out", metavar="FILE", type=_path, help=".csv or .parquet (default: standard output)")
-    add("--tag", metavar="COL=VALUE", action=_Once, help="only items of this category or tag")
+    rule = functools.partial(add, action="append", default=[])
+    rule("--tag", metavar="COL=VALUE", help="only items of this category or tag")
+    rule("--range", metavar="COL=LOW:HIGH", type=_range, help="only items with such a number")
+    rule("--max-per", metavar="COL=N", type=_limit, help="at most N items of one category")
     add("--include-seen", action=_Switch, help="also a user's own items (default: as served)")
 
     update.add_argument("file", metavar="FILE", nargs="?", help="new rows, or the whole log")
@@ -243,6 +247,19 @@ def _feature(text: str) -> tuple[str, str]:
     if not column:
         raise argparse.ArgumentTypeError(f"{text!r} is not COL=KIND, as in title=text")
     return column, kind
+
+
+def _range(text: str) -> tuple[str, tuple[float | None, float | None]]:
+    column, _, bounds = text.rpartition("=")
+    with contextlib.suppress(ValueError):
+        low, high = (float(x) if x else None for x in bounds.split(":"))
+        return column, (low, high)
+    raise argparse.ArgumentTypeError(f"{text!r} is not COL=LOW:HIGH, as in price=5:20 or price=:20")
+
+
+def _limit(text: str) -> tuple[str, int]:
+    column, _, most = text.rpartition("=")
+    return column, _count(1)(most)
 
 
 def _setting(text: str) -> tuple[str, Any]:
