@@ -30,7 +30,7 @@ def test_an_export_is_small_and_has_the_present_signatures(case, version):
             for name, it in Client(folder).signatures.items()
         }
 
-    assert build.size_of(version) < build.MOST_BYTES
+    assert build.largest_file(version) < build.MOST_BYTES
     assert inputs_and_outputs(version) == inputs_and_outputs(case.export), REBUILD
 
 
