@@ -68,7 +68,7 @@ def test_the_command_line_resumes_after_a_worker_is_killed(repository, tmp_path)
     shop().ratings.to_csv(tmp_path / "rows.csv", index=False)
     out, backup, epochs = tmp_path / "out", tmp_path / "backup", 5
     command = ["tfgraphrec", "train", tmp_path / "rows.csv", "--out", out, "--backup", backup]
-    command += ["--epochs", epochs, "--sampled", "--json"]
+    command += ["--epochs", epochs, "--sampled", "--set", "blend=False", "--json"]
     with cluster(repository, *command) as processes:
         while not any(backup.rglob("ckpt-2.index")):
             assert processes[1].poll() is None

@@ -48,6 +48,12 @@ def test_a_table_that_replaces_the_rows_leaves_the_links(tmp_path):
     assert not loaded.is_trained
 
 
+def test_a_backup_does_not_get_in_the_way_of_the_later_stages(parts, tmp_path):
+    model = small(parts[0], max_epochs=2)
+    model.fit(callbacks=[tf_keras.callbacks.BackupAndRestore(str(tmp_path))], verbose=0)
+    assert model.trainer.record.trained_on(parts[0].log).all()
+
+
 def test_a_checkpoint_during_fit_has_all_the_data(parts, tmp_path):
     train, checkpoint = parts[0], tf_keras.callbacks.ModelCheckpoint(str(tmp_path))
     small(train, max_epochs=2).fit(callbacks=[checkpoint], verbose=0)

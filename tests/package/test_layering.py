@@ -6,7 +6,7 @@ import tfgraphrec as gr
 
 # Each may import those before it, and the small modules at the top of the package.
 LAYERS = ["files", "data", "recipes", "graph", "layers", "metrics", "storage", "parts"]
-LAYERS += ["training", "serving", "evaluation", "models", "reports", "commands", "cli"]
+LAYERS += ["training", "serving", "evaluation", "models", "reports", "cli"]
 SHARED = {"_keras", "_version", "errors", "memory", "options"}
 
 
@@ -28,9 +28,10 @@ def test_a_package_imports_only_those_before_it(repository, layer):
     root = repository / "tfgraphrec"
     files = [*root.glob(f"{layer}/**/*.py"), *root.glob(f"{layer}.py")]
     allowed = SHARED | set(LAYERS[: LAYERS.index(layer) + 1] if layer in LAYERS else [])
-    if layer == "commands":
+    if layer == "cli":
         allowed.add("")
 
+    assert files
     assert [
         (x.name, part) for x in files for part in imported_parts(x) if part not in allowed
     ] == []
@@ -38,7 +39,7 @@ def test_a_package_imports_only_those_before_it(repository, layer):
 
 def test_every_part_has_a_place_in_the_order(repository):
     parts = {path.stem for path in (repository / "tfgraphrec").glob("[!.]*")}
-    assert {x for x in parts if not x.startswith("__")} - {"py"} <= {*LAYERS, *SHARED}
+    assert {x for x in parts if not x.startswith("__")} - {"py"} == {*LAYERS, *SHARED}
 
 
 def test_every_public_name_loads():

@@ -43,14 +43,8 @@ def backing_up(folder: Path | None, run: Mapping[str, Any], chief: bool) -> Iter
         return
     import tf_keras as keras
 
-    class Backup(keras.callbacks.BackupAndRestore):
-        def on_train_end(self, logs: Any = None) -> None:
-            super().on_train_end(logs)
-            # Keras deletes this attribute, and then reads it in the model's next `fit`.
-            self.model._training_state = None
-
     if chief:
         replace_file(folder / _RUN, lambda draft: draft.write_text(json.dumps(run), "utf-8"))
-    yield [Backup(str(folder))]
+    yield [keras.callbacks.BackupAndRestore(str(folder))]
     if chief:
         (folder / _RUN).unlink()

@@ -12,6 +12,7 @@ from tfgraphrec.models.saving import restore
 from tfgraphrec.models.transgrec import TransGRec
 from tfgraphrec.options import local_folder
 from tfgraphrec.storage import archive
+from tfgraphrec.storage.model_folder import current_save
 
 __all__ = [
     "GCMC",
@@ -35,4 +36,4 @@ def load(path: str | os.PathLike) -> Recommender:
 
     It runs no code from the file: the saved class must be one that is already imported.
     """
-    return restore(archive.read(local_folder(path, "load")), Recommender)
+    return restore(archive.read(current_save(local_folder(path, "load"))), Recommender)

@@ -46,8 +46,12 @@ class Outcomes:
         held_out = HeldOut(model.graph, events, predicts, exclude_seen)
         rows = held_out.rows
         users = np.unique(events.user)
-        owner = np.searchsorted(users, rows.user)
-        self.activity = np.bincount(data.edges.user, minlength=users[-1] + 1)[users]
+        # By id, as another model may have the same users at other positions.
+        order = np.argsort(inputs.locate(data, test, targets=False)[1].keys[users])
+        place = np.zeros(users[-1] + 1, np.int64)
+        place[users[order]] = np.arange(len(users))
+        owner = place[rows.user]
+        self.activity = np.bincount(data.edges.user, minlength=users[-1] + 1)[users[order]]
         self.metrics: dict[str, Metric] = {}
 
         if predicts != "affinity":
@@ -69,15 +73,14 @@ class Outcomes:
         request = inputs.list_request(data, k, exclude_seen, candidates)
         lists, _ = held_out.per_user(runner.recommend, request)
         for name in lists if len(lists) else ():
-            listed = np.searchsorted(users, lists.index)
-            self.metrics[f"{name}@{k}"] = _mean(lists[name].to_numpy(), listed)
+            self.metrics[f"{name}@{k}"] = _mean(lists[name].to_numpy(), place[lists.index])
 
     def estimate(self, metric: str, among: np.ndarray | None = None) -> Estimate:
         """`metric` over all tested users or a mask of them. It is NaN if they give it nothing."""
         return self._bootstrap(self.metrics[metric], among)
 
     def difference(self, other: "Outcomes", metric: str) -> Estimate:
-        """This model's `metric` minus that of an `other` with the same data and test rows."""
+        """This model's `metric` minus that of an `other` on the same test rows."""
         ours, theirs = self.metrics[metric], other.metrics[metric]
         return self._bootstrap(lambda counts: ours(counts) - theirs(counts), None)
 

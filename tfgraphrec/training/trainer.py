@@ -145,6 +145,8 @@ class Trainer:
             most = settings.max_epochs if settings.patience is None else _EPOCHS_WITHOUT_VALIDATION
             epochs = min(settings.max_epochs, most)
         history = self._run(job, job.graph, events, epochs, [progress, *job.callbacks])
+        if is_new.all() and epochs:
+            self.record = dataclasses.replace(self.record, best_epochs=epochs)
         if epochs and self.record.sequence_steps:
             self._refit_sequence(self._sequence_trainer(job), job, events, is_new)
         return history
@@ -225,7 +227,7 @@ class Trainer:
         self._solve(graph, trained=False)
         with strategy.scope():
             build_optimizer(model.optimizer, self.steps.weights)
-        first_step = int(model.optimizer.iterations)
+        first_step = model.optimizer.iterations.numpy()
         ours = [callback for callback in callbacks if isinstance(callback, Validation)]
         if settings.averaging:
             average = MovingAverage(self.steps.weights, settings.averaging)
@@ -250,8 +252,9 @@ class Trainer:
             # After an interrupt Keras has not called these, and a second call does nothing.
             for callback in ours:
                 callback.on_train_end()
+            model._training_state = None  # BackupAndRestore deletes it, and the next fit reads it.
             self._solve(graph, trained=True)
-            if int(model.optimizer.iterations) == first_step:
+            if model.optimizer.iterations.numpy() == first_step:
                 self._reset(untouched or {}, before)
         self.epochs_run += len(history.epoch)
         return history
