@@ -28,7 +28,7 @@ def undated(data: gr.Data) -> gr.Data:
     return data.with_rows(data.rows.replace(time=0))
 
 
-def dealt(name: str, share: float, by: str = "random") -> Parts:
+def partitioned(name: str, share: float, by: str = "random") -> Parts:
     train, test = gr.datasets.load(name).data.split(by, (share, 1 - share))
     return train, None, test
 
@@ -69,7 +69,12 @@ RECORDS = {
         partial(published, "ml-100k"), "GCMC", record="0.8808", paper=None, myfm=DATES
     ),
     "ml-1m+dates": Task(
-        partial(dealt, "ml-1m", 0.9), "GCMC", record="0.814", paper=GCMC_CUT, myfm=DATES, large=True
+        partial(partitioned, "ml-1m", 0.9),
+        "GCMC",
+        record="0.814",
+        paper=GCMC_CUT,
+        myfm=DATES,
+        large=True,
     ),
     **{
         name: Task(partial(published, name), "GCMC", record=record, paper=MONTI, myfm=GRAPH)
@@ -97,7 +102,7 @@ RECORDS = {
         large=True,
     ),
     "citeulike-t": Task(
-        partial(dealt, "citeulike-t", 0.8, "item"),
+        partial(partitioned, "citeulike-t", 0.8, "item"),
         "TransGRec",
         "recall@20",
         baseline="ContentProfile",
@@ -109,10 +114,17 @@ RECORDS = {
 }
 # No setting was chosen on these.
 UNTUNED = {
-    "ml-latest-small": Task(partial(dealt, "ml-latest-small", 0.9), "GCMC", paper=None, myfm=DATES),
+    "ml-latest-small": Task(
+        partial(partitioned, "ml-latest-small", 0.9), "GCMC", paper=None, myfm=DATES
+    ),
     "filmtrust": Task(partial(graphrec.split, "filmtrust"), "GraphRec", paper=None, myfm=GRAPH),
     "hetrec2011-lastfm-2k": Task(
-        partial(dealt, "hetrec2011-lastfm-2k", 0.8), "LightGCN", "recall@20", "", "Popular", None
+        partial(partitioned, "hetrec2011-lastfm-2k", 0.8),
+        "LightGCN",
+        "recall@20",
+        "",
+        "Popular",
+        None,
     ),
 }
 

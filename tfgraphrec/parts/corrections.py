@@ -87,9 +87,8 @@ class TimeCorrection(keras.layers.Layer):
         user, time = step.pairs.user, step.pairs.time
         # Otherwise it would only ever see rows with ratings on both sides, and misjudge the rest.
         draws = tf.random.uniform(tf.shape(user), seed=self.seed) / _LIVE_SHARE
-        latest = tf.gather(
-            tf.pad(users.fields["time"], [[1, 0]]), tf.gather(users.splits, user + 1)
-        )
+        times = tf.concat([tf.zeros([1], tf.int64), users.fields["time"]], 0)
+        latest = tf.gather(times, tf.gather(users.splits, user + 1))
         delay = tf.cast(WINDOWS[3] * (WINDOWS[-1] / WINDOWS[3]) ** tf.minimum(draws, 1), tf.int64)
         shift = self.context(users, user, tf.where(draws < 1, latest + delay, time))
         left = tf.stop_gradient(step.value - ratings) / self.scale.unit
