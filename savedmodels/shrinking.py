@@ -7,6 +7,7 @@ not do this.
 
 from pathlib import Path
 
+import numpy as np
 from tensorflow.core.framework.function_pb2 import FunctionDef
 from tensorflow.core.framework.node_def_pb2 import NodeDef
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
@@ -41,7 +42,7 @@ def _shrink_function(function: FunctionDef, pure: set[str]) -> None:
             inputs = [rewritten(reference) for reference in node.input]
             copy = NodeDef(op=node.op, input=inputs, device=node.device, attr=attr)
             key = copy.SerializeToString(deterministic=True) if node.op in pure else name
-            copy.name = f"n{len(new)}"
+            copy.name = np.base_repr(len(new), 36)  # In capitals, unlike any argument.
             names[name] = new.setdefault(key, copy).name
         return names[name]
 
