@@ -3,8 +3,13 @@
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 
 from tests.cases import MODELS, case_of
+
+# Most graphs here run a few times, and optimising them would take two fifths of the suite's time.
+# The C++ loader and every test that starts a process still run optimised graphs.
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 
 @pytest.fixture(params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in MODELS])

@@ -80,4 +80,5 @@ def test_the_command_line_resumes_after_a_worker_is_killed(repository, tmp_path)
         chief, other = reports(processes)
     assert (chief["export"], other["export"]) == (str(out / "serving" / "1"), None)
     assert not chief["baseline_wins"]
-    assert 0 < gr.load(out / "model").trainer.epochs_run < epochs
+    # The held-out rows, a shade over a tenth, add two epochs of fine-tuning.
+    assert 2 < gr.load(out / "model").trainer.epochs_run < epochs + 2

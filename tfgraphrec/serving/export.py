@@ -1,12 +1,14 @@
 """Writes, checks and publishes a SavedModel."""
 
+import contextlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
 
 from tfgraphrec._version import __version__
 from tfgraphrec.errors import DataError
@@ -70,7 +72,8 @@ def export(
             # TensorFlow has its own exceptions for a full disk, which no caller expects.
             raise OSError(f"Nothing was published under {base}: {error.message}") from error
         (extra / "model_card.md").write_text(card, encoding="utf-8")
-        _check(folder, graph, runner, request, requests)
+        with _unoptimised():
+            _check(folder, graph, runner, request, requests)
 
     return publish_version(base, write)
 
@@ -85,6 +88,19 @@ def _save(signatures: Signatures, folder: Path) -> None:
         tf.saved_model.save(signatures.module, str(folder), signatures=signatures.functions)
     finally:
         tf.get_logger().removeFilter(worth_showing)
+
+
+@contextlib.contextmanager
+def _unoptimised() -> Iterator[None]:
+    """Calls graphs as they are, in this thread. For one call, optimising takes far the longer."""
+    eager = context.context()
+    usual, config = eager.function_call_options, eager.config
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    eager.function_call_options = context.FunctionCallOptions(config_proto=config)
+    try:
+        yield
+    finally:
+        eager.function_call_options = usual
 
 
 def _example_requests(graph: ModelGraph, signatures: Signatures) -> dict[str, Tensors]:
