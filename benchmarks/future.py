@@ -4,6 +4,7 @@
     ours     our column alone
     rivals   their columns alone
     models   TransGRec with item text, and GCMC with ratings, beside LightGCN
+    parts    our column without each part of the blend in turn, on the task's first cut
     kinds    what kinds of events add to the prediction of likes
     nightly  four weeks of nightly updates, beside a fresh fit each week
 
@@ -18,7 +19,7 @@ from typing import Any
 
 from benchmarks.future_ours import Entrant, replay
 from benchmarks.future_rivals import measure, tuned_rivals
-from benchmarks.future_tasks import TASKS, Task, deskdrop, online_retail
+from benchmarks.future_tasks import TASKS, K, Task, deskdrop, online_retail
 
 # A line's label, and its figures by name.
 Lines = Iterator[tuple[str, dict[str, float]]]
@@ -46,6 +47,16 @@ def models(task: Task, entrant: Entrant) -> Lines:
         yield from ours(task, replace(entrant, model="GCMC", roles={"rating": "rating"}))
 
 
+def parts(task: Task, entrant: Entrant) -> Lines:
+    cut = task.cuts()[0]
+    model = entrant.build(task, cut.past)
+    model.fit(verbose=0)
+    future = cut.future[cut.future["user"].isin(cut.users)]
+    figures = model.contributions(future, k=K, exclude_seen=not cut.repeats)
+    for label, ndcg in figures[f"ndcg@{K}"].items():
+        yield label, {"NDCG@10": ndcg}
+
+
 def kinds(task: Task, entrant: Entrant) -> Lines:
     task = replace(task, goal="LIKE")
     entrants = {
@@ -71,6 +82,7 @@ PARTS: dict[str, tuple[Callable[[Task, Entrant], Lines], Mapping[str, Callable[[
     "ours": (ours, TASKS),
     "rivals": (rivals, TASKS),
     "models": (models, {name: TASKS[name] for name in ("retail-new", "ml-1m")}),
+    "parts": (parts, TASKS),
     "kinds": (kinds, {"deskdrop": TASKS["deskdrop"]}),
     "nightly": (nightly, LAST_FOUR_WEEKS),
 }
