@@ -8,6 +8,7 @@ from tests.layers.graphs import Toy, close, mlp, shake
 from tfgraphrec import layers
 from tfgraphrec.layers import propagation
 from tfgraphrec.layers.factors import Posterior, product_variances
+from tfgraphrec.layers.gradients import forward_only
 from tfgraphrec.layers.ratings import BiasPrior
 from tfgraphrec.layers.time_context import WINDOWS
 
@@ -113,7 +114,7 @@ def test_time_context_reads_visible_dated_residuals_in_each_window():
 def test_a_large_graph_is_scored_in_chunks_with_the_same_result(monkeypatch):
     monkeypatch.setattr(propagation, "EDGES_PER_PASS", 5)
     toy = Toy()
-    with propagation.forward_only():
+    with forward_only():
         dots = layers.pair_dots(toy.people, toy.things, *map(tf.constant, (toy.person, toy.thing)))
         sums = layers.propagate(toy.graph(), "likes", tfgnn.TARGET, toy.people)
     close(sums, toy.adjacency.T @ toy.people)

@@ -10,6 +10,7 @@ import tfgraphrec as gr
 from tests.layers.graphs import LEVELS, Toy, close
 from tfgraphrec import layers
 from tfgraphrec.layers import propagation
+from tfgraphrec.layers.gradients import forward_only
 
 LIKES = {"edge_set_name": "likes"}
 OPINIONS = {"units": 3, "attention_units": 2, "levels": LEVELS}
@@ -109,7 +110,7 @@ def test_senders_that_share_a_message_are_merged_though_the_edges_are_distinct(m
 def test_a_large_graph_is_merged_chunk_by_chunk(matrices, monkeypatch):
     monkeypatch.setattr(propagation, "EDGES_PER_PASS", 10)
     toy = sorted_toy(repeats=3)
-    with propagation.forward_only():
+    with forward_only():
         total = layers.propagate(toy.graph(), "likes", tfgnn.SOURCE, toy.things)
     close(total, 3 * toy.adjacency @ toy.things)
     assert len(matrices) == 5

@@ -4,45 +4,24 @@ Pooling along edges (`EdgeMatrix @ states`) and scoring the two ends of edges (`
 each other's gradient, so neither pass of a convolution holds an edges-by-width tensor.
 """
 
-import contextlib
-import contextvars
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.graph.schema import DISTINCT, VISIBLE, WEIGHT
+from tfgraphrec.layers.gradients import differentiable, is_forward_only
 
 # One cell of a dense product costs about this many times less than one gathered pair.
 _DENSE_ADVANTAGE = 30
 EDGES_PER_PASS = 2**21
-_FORWARD_ONLY = contextvars.ContextVar("forward_only", default=False)
-
-
-@contextlib.contextmanager
-def forward_only() -> Iterator[None]:
-    """Leaves gradients out of what is traced inside: an export would store every one of them."""
-    token = _FORWARD_ONLY.set(True)
-    try:
-        yield
-    finally:
-        _FORWARD_ONLY.reset(token)
-
-
-def _differentiable(
-    function: Callable[..., tuple[tf.Tensor, Callable]],
-) -> Callable[..., tf.Tensor]:
-    """`tf.custom_gradient`, unless under `forward_only`."""
-    if _FORWARD_ONLY.get():
-        return lambda *inputs: function(*inputs)[0]
-    return tf.custom_gradient(function)
 
 
 def _too_large(edges: tf.Tensor) -> bool:
     """Whether these edges go through in chunks, as those of a large graph do outside training."""
-    return _FORWARD_ONLY.get() and (edges.shape[0] or 0) > EDGES_PER_PASS
+    return is_forward_only() and (edges.shape[0] or 0) > EDGES_PER_PASS
 
 
 class _Entries(NamedTuple):
@@ -137,7 +116,7 @@ class EdgeMatrix:
         return other
 
     def __matmul__(self, states: tf.Tensor) -> tf.Tensor:
-        @_differentiable
+        @differentiable
         def product(weights: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, Callable]:
             def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
                 # A traced function drops the first where the weights are constant.
@@ -200,7 +179,7 @@ def pair_dots(
     `distinct` promises that no pair repeats, which makes the gradient cheaper.
     """
 
-    @_differentiable
+    @differentiable
     def dots(left: tf.Tensor, right: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             shape = (tf.shape(left)[0], tf.shape(right)[0])

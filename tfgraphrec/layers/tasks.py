@@ -13,6 +13,7 @@ import tensorflow_recommenders as tfrs
 from tensorflow_recommenders.tasks.retrieval import MIN_FLOAT
 
 from tfgraphrec.graph.sampling import SharedNegatives
+from tfgraphrec.layers.gradients import differentiable
 from tfgraphrec.layers.propagation import add_at, pair_dots
 
 
@@ -180,7 +181,7 @@ def _row_weights(losses: tf.Tensor, weights: tf.Tensor | None) -> tf.Tensor:
 def _log_partition(queries: tf.Tensor, keys: tf.Tensor, negatives: SharedNegatives) -> tf.Tensor:
     """ln Σ_j e^{q·k_j} / p_j, with a backward pass that only multiplies matrices."""
 
-    @tf.custom_gradient
+    @differentiable
     def log_partition(queries: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         logits = tf.matmul(queries, keys, transpose_b=True)
         logits = tf.nn.bias_add(logits, -tf.math.log(negatives.probability))

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
-from tfgraphrec.layers.propagation import forward_only
+from tfgraphrec.layers.gradients import forward_only
 
 
 def traced(function: Callable[..., Any], *specs: Any, gradients: bool = False, **named: Any) -> Any:

@@ -9,7 +9,7 @@ from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.rows import order_by
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.schema import Edges, with_edges
-from tfgraphrec.layers.propagation import forward_only
+from tfgraphrec.layers.gradients import forward_only
 from tfgraphrec.layers.ratings import RidgeBiases
 from tfgraphrec.recipes.settings import Settings
 from tfgraphrec.recipes.trend import faded_counts

@@ -11,6 +11,7 @@ from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import FOLLOWS, ITEM, RATED, USER, Edges, with_edges
 from tfgraphrec.layers import propagation
+from tfgraphrec.layers.gradients import forward_only
 from tfgraphrec.layers.propagation import degrees
 from tfgraphrec.layers.tracing import Slots, any_length, traced
 from tfgraphrec.parts.assembly import Assembly
@@ -111,7 +112,7 @@ class Cache:
         # A traced function starts all that it can at once. Untraced, a large graph goes through
         # layer by layer.
         if len(graph.data.edges) > propagation.EDGES_PER_PASS or not self._assembly.graph_parts:
-            with propagation.forward_only():
+            with forward_only():
                 states = encode(graph.tensor)
         else:
             self._encode = self._encode or traced(encode_edges, any_length(graph.edges))

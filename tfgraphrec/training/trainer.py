@@ -13,7 +13,7 @@ from tfgraphrec.data import Rows
 from tfgraphrec.data.rows import order_by
 from tfgraphrec.errors import DataError
 from tfgraphrec.graph.model_graph import ModelGraph, evidence_in
-from tfgraphrec.layers.propagation import forward_only
+from tfgraphrec.layers.gradients import forward_only
 from tfgraphrec.parts import sequence
 from tfgraphrec.parts.assembly import Assembly
 from tfgraphrec.parts.tables import item_tables, tables_in
