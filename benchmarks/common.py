@@ -34,6 +34,7 @@ def main(
     parser.add_argument("--only", nargs="+", help="run just these data sets, models or sizes")
     parser.add_argument("--steps", type=int, help="cut an epoch of large data short")
     parser.add_argument("--ours", action="store_true", help="run no peer and no paper recipe")
+    parser.add_argument("--no-paper", action="store_true", help="run no paper recipe")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")

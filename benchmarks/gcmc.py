@@ -3,6 +3,7 @@
 import argparse
 
 import numpy as np
+import pandas as pd
 
 import tfgraphrec as gr
 from benchmarks.common import chosen, fit, main, show
@@ -52,5 +53,23 @@ def cold_start(options: argparse.Namespace) -> None:
                 show(f"{cold} users cut to {kept}, features={features}", *runs)
 
 
+def calibration(options: argparse.Namespace) -> None:
+    """How often a rating of ML-100K u1's test rows came true, by the chance that it was given."""
+    data = gr.datasets.load("ml-100k")
+    train, test = (x.with_rows(x.rows.replace(time=0)) for x in (data.train, data.test))
+    model = gr.GCMC(train, retrieval_width=0, blend=False)
+    fit(model)
+    chances = model.rating_distribution(test)
+    happened = test.rows.value[:, None] == chances.columns.to_numpy()
+    cells = pd.DataFrame({"chance": chances.to_numpy().ravel(), "happened": happened.ravel()})
+    tenths = cells.groupby(cells["chance"] // 0.1)
+    print(tenths.mean().assign(cells=tenths.size()).round(3).to_string(index=False))
+    gaps = (tenths["chance"].sum() - tenths["happened"].sum()).abs()
+    usual = happened @ (train.rows.value[:, None] == chances.columns.to_numpy()).mean(0)
+    losses = (-np.log(x).mean() for x in (chances.to_numpy()[happened], usual))
+    names = ("mean gap", "log loss", "of the levels' shares")
+    show("GCMC", dict(zip(names, (gaps.sum() / len(cells), *losses), strict=True)))
+
+
 if __name__ == "__main__":
-    main(__doc__, {"paper": paper, "cold-start": cold_start})
+    main(__doc__, {"paper": paper, "cold-start": cold_start, "calibration": calibration})

@@ -139,7 +139,8 @@ def implicit_als(split: Split) -> Result:
 def myfm_ratings(split: Split) -> Result:
     """A Gibbs-sampled factorisation machine of rank 10 on ids, attributes and the trust graph.
 
-    With the setting "neighbours" it also reads who rated what, and with "dates" a rating's day.
+    With the setting "neighbours" it also reads who rated what, and with "dates" a rating's day and,
+    for each of the "windows" that we read, which of its user's periods of that length it is in.
     """
     import myfm
 
@@ -157,14 +158,25 @@ def myfm_ratings(split: Split) -> Result:
         parts += [unit(neighbours)] * bool(split.get("neighbours"))
         tables.append(sp.hstack(parts, "csr"))
         groups += [count, *fields, *(part.shape[1] for part in parts[2:])]
-    days = np.unique(split["train_time"] // 86400)[: None if split.get("dates") else 0]
+
+    def periods(part: str) -> list[np.ndarray]:
+        user, when = split[f"{part}_user"].astype(np.int64), split[f"{part}_time"]
+        return [when // 86400, *((user << 32) + when // max(x, 1) for x in split["windows"])]
+
+    def one_hot(keys: np.ndarray, known: np.ndarray) -> sp.csr_matrix:
+        rows = np.flatnonzero(np.isin(keys, known))
+        cells = rows, np.searchsorted(known, keys[rows])
+        return sp.csr_matrix((np.ones(len(rows)), cells), (len(keys), len(known)))
+
+    known = [np.unique(x) for x in periods("train")] if split.get("dates") else []
 
     def inputs(part: str) -> tuple[sp.csr_matrix, list]:
-        day, ids = split[f"{part}_time"] // 86400, (split[f"{part}_user"], split[f"{part}_item"])
-        rows = np.flatnonzero(np.isin(day, days))
-        cells = rows, np.searchsorted(days, day[rows])
+        ids = split[f"{part}_user"], split[f"{part}_item"]
+        times = (
+            list(map(one_hot, periods(part), known)) if known else [sp.csr_matrix((len(ids[0]), 0))]
+        )
         blocks = [myfm.RelationBlock(x, table) for x, table in zip(ids, tables, strict=True)]
-        return sp.csr_matrix((np.ones(len(rows)), cells), (len(day), len(days))), blocks
+        return sp.hstack(times, "csr"), blocks
 
     ratings, (train_days, train), test = split["train_value"], inputs("train"), inputs("test")
     # Its priors suit ratings that spread over a few units.
@@ -183,7 +195,7 @@ def myfm_ratings(split: Split) -> Result:
         train_days,
         ratings.astype(float) / scale,
         X_rel=train,
-        group_shapes=[int(size) for size in (len(days), *groups) if size],
+        group_shapes=[int(size) for size in (*map(len, known), *groups) if size],
         n_iter=200,
         n_kept_samples=1,
         callback=average,
@@ -192,11 +204,30 @@ def myfm_ratings(split: Split) -> Result:
     return {"predictions": predictions.tolist(), "seconds": time.process_time() - start}
 
 
+def faiss_ivf(split: Split) -> Result:
+    """The time of a top 10 from an inverted file that is probed until it keeps "recall" of it."""
+    import faiss
+
+    keys, queries = split["keys"], split["queries"]
+    (count, width), metric = keys.shape, faiss.METRIC_INNER_PRODUCT
+    index = faiss.index_factory(width, f"IVF{int(count**0.5)},Flat", metric)
+    index.train(keys)
+    index.add(keys)
+    tenth = faiss.knn(queries, keys, 10, metric)[0][:, -1:]
+    while (index.search(queries, 10)[0] >= tenth - 1e-6).mean() < split["recall"]:
+        index.nprobe += index.nprobe // 4 + 1
+
+    def median(batches: list[np.ndarray]) -> float:
+        return float(np.median([seconds(lambda x=x: index.search(x, 10)) for x in batches]))
+
+    return {"1": median(np.split(queries[:64], 64)), "256": median([queries[:256]] * 5)}
+
+
 if __name__ == "__main__":
     task, folder = sys.argv[1], Path(sys.argv[2])
     tasks = {
         f.__name__: f
-        for f in (cornac_gcmc, pyg_lightgcn, implicit_als, implicit_lists, myfm_ratings)
+        for f in (cornac_gcmc, pyg_lightgcn, implicit_als, implicit_lists, myfm_ratings, faiss_ivf)
     }
     result = tasks[task](dict(np.load(folder / "split.npz")))
     result["peak_mb"] = peak_mb()

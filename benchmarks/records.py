@@ -13,6 +13,7 @@ import tfgraphrec as gr
 from benchmarks import graphrec
 from benchmarks.common import Row, chosen, fit, main, peer
 from benchmarks.gcmc import MONTI
+from tfgraphrec.layers.time_context import WINDOWS
 
 # Training, validation and test rows. Without validation rows, a model sets its own aside.
 Parts = tuple[gr.Data, gr.Data | None, gr.Data]
@@ -60,7 +61,7 @@ class Task:
     among_new: bool = False
 
 
-GRAPH, DATES = {"neighbours": True}, {"neighbours": True, "dates": True}
+GRAPH, DATES = {"neighbours": True}, {"neighbours": True, "dates": True, "windows": WINDOWS}
 # The published schedules of these take hours on a CPU, and LightGCN's takes days.
 GCMC_CUT, GMCF_CUT = {"max_epochs": 300}, {"max_epochs": 2}
 RECORDS = {
@@ -81,7 +82,7 @@ RECORDS = {
         for name, record in (("flixster", "0.872"), ("douban", "0.721"), ("yahoo_music", "18.7"))
     },
     "ciao": Task(
-        partial(graphrec.split, "ciao"), "GraphRec", "rmse", "0.9635", paper=None, myfm={}
+        partial(graphrec.split, "ciao"), "GraphRec", "rmse", "0.9635", paper=None, myfm=GRAPH
     ),
     "epinions": Task(
         partial(graphrec.split, "epinions"),
@@ -89,7 +90,7 @@ RECORDS = {
         "rmse",
         "1.0413",
         paper=None,
-        myfm={},
+        myfm=GRAPH,
         large=True,
     ),
     "gmcf-ml-1m": Task(partial(clicks, "gmcf-ml-1m"), "GMCF", "auc", "0.9127", paper=GMCF_CUT),
@@ -152,7 +153,7 @@ def table(options: argparse.Namespace, tasks: dict[str, Task]) -> None:
         seeds = range(1 if task.large else options.seeds)
         ours = [measured(task, kind(train, seed=seed, horizon="any"), parts) for seed in seeds]
         paper = rival = ""
-        if task.paper is not None and not options.ours:
+        if task.paper is not None and not (options.ours or options.no_paper):
             paper = cell([measured(task, kind.paper(train, **task.paper), parts)], metric)
         if task.myfm is not None and not options.ours:
             result = peer("myfm_ratings", task.myfm, train=train, test=test)
@@ -182,15 +183,6 @@ def by_time(options: argparse.Namespace) -> None:
         print("{}: RMSE {:.4f} with times, {:.4f} without".format(label, *errors), flush=True)
 
 
-def ablations(options: argparse.Namespace) -> None:
-    """GCMC without each of its additions, on a validation tenth of ML-100K's training rows."""
-    train, valid = gr.datasets.load("ml-100k").train.split(fractions=(0.9, 0.1), seed=1)
-    for settings in ({}, {"use_time": False}, {"factor_width": 0}, {"spectral_width": 0}):
-        model = gr.GCMC(train, retrieval_width=0, blend=False, **settings)
-        history = model.fit(validation_data=valid, verbose=0).history
-        print(f"{settings}: RMSE {min(history['val_rmse']):.4f}", flush=True)
-
-
 if __name__ == "__main__":
     main(
         __doc__,
@@ -198,6 +190,5 @@ if __name__ == "__main__":
             "table": partial(table, tasks=RECORDS),
             "untuned": partial(table, tasks=UNTUNED),
             "by-time": by_time,
-            "ablations": ablations,
         },
     )

@@ -6,7 +6,6 @@ import time
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import tfgraphrec as gr  # isort: skip
 
@@ -88,21 +87,5 @@ def accuracy(options: argparse.Namespace) -> None:
             show(f"{name} {steps}", logs | pick(model.evaluate(test, k=20), "rmse", "recall@20"))
 
 
-def requests(options: argparse.Namespace) -> None:
-    """The time of a top 100 from an export of the embeddings alone."""
-    for items in (200_000, 1_000_000):
-        rows = pd.DataFrame({"user": np.arange(items) // 20, "item": np.arange(items)})
-        model = gr.LightGCN(gr.Data(rows), width=64, blend=False)
-        model.fit(epochs=1, batch_size=items, verbose=0)
-        with tempfile.TemporaryDirectory() as folder:
-            served = tf.saved_model.load(str(model.export(folder)))
-        times = {}
-        for batch in (1, 256):
-            users = tf.as_string(tf.range(batch))
-            answer = served.signatures["serving_default"]
-            times[f"ms for {batch}"] = 1000 * median_seconds(answer, user_id=users)
-        show(f"{items:,} items", times)
-
-
 if __name__ == "__main__":
-    main(__doc__, {"cost": cost, "samplers": samplers, "accuracy": accuracy, "requests": requests})
+    main(__doc__, {"cost": cost, "samplers": samplers, "accuracy": accuracy})

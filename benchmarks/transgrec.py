@@ -8,23 +8,27 @@ import pandas as pd
 
 import tfgraphrec as gr
 from benchmarks.common import fit, main, pick, show
+from benchmarks.future_tasks import online_retail
 
 SEGMENTS = 30
 
 
-def models(train: gr.Data) -> Iterator[tuple[str, gr.ContentProfile | gr.TransGRec]]:
+def models(
+    train: gr.Data, only: list[str] | None
+) -> Iterator[tuple[str, gr.ContentProfile | gr.TransGRec]]:
     yield "ContentProfile", gr.ContentProfile(train)
     for recipe in ("default", "paper"):
-        for transfer in ("euclidean", "adversarial"):
-            model = gr.TransGRec(train, recipe=recipe, transfer=transfer)
-            yield f"{model.name} {transfer}", model
+        for transfer in ("euclidean", "adversarial", "both"):
+            if not only or {recipe, transfer} <= {*only}:
+                model = gr.TransGRec(train, recipe=recipe, transfer=transfer)
+                yield f"{model.name} {transfer}", model
 
 
 def citeulike(options: argparse.Namespace) -> None:
     """A fifth of the articles are held out, and ranked among themselves."""
     train, test = gr.datasets.load("citeulike-t").data.split("item", (0.8, 0.2))
     new = test.interactions["item"].unique()
-    for label, model in models(train):
+    for label, model in models(train, options.only):
         cost = fit(model)
         show(label, cost | pick(model.evaluate(test, k=20, candidates=new), "recall@20", "ndcg@20"))
 
@@ -51,6 +55,26 @@ def one_list(options: argparse.Namespace) -> None:
             for name, rows in (("old", held), ("new", cold))
         },
     )
+
+
+def text(options: argparse.Namespace) -> None:
+    """The products first sold in the last quarter of a shop's log, ranked among themselves."""
+    from examples.text_encoder import encode
+
+    log = online_retail()
+    items = log.groupby("item", as_index=False)["description"].first()
+    items["meaning"] = encode(items["description"].str.lower().tolist())
+    past, future = log[: len(log) * 3 // 4], log[len(log) * 3 // 4 :]
+    future = future[future["user"].isin(past["user"]) & ~future["item"].isin(past["item"])]
+    new = future["item"].unique()
+    print(f"{len(new)} new products, {future['user'].nunique()} customers")
+    kinds = {"description": "text", "meaning": "vector"}
+    for columns in (["description"], ["meaning"], ["description", "meaning"]):
+        features = {name: kinds[name] for name in columns}
+        data = gr.Data(past[["user", "item"]], items=items[["item", *columns]], features=features)
+        for model in (gr.ContentProfile(data), gr.TransGRec(data)):
+            logs = fit(model) | model.evaluate(future[["user", "item"]], k=20, candidates=new)
+            show(f"{model.name} {'+'.join(columns)}", pick(logs, "recall@20", "ndcg@20", "seconds"))
 
 
 def videos(users: int = 500, count: int = 400, themes: int = 12) -> tuple[gr.Data, pd.DataFrame]:
@@ -93,10 +117,13 @@ def highlights(options: argparse.Namespace) -> None:
         }
 
     show("random order", measure(np.random.default_rng(0).random(len(last))))
-    for label, model in models(train):
+    for label, model in models(train, options.only):
         fit(model)
         show(label, measure(model.predict(last)))
 
 
 if __name__ == "__main__":
-    main(__doc__, {"citeulike": citeulike, "one-list": one_list, "highlights": highlights})
+    main(
+        __doc__,
+        {"citeulike": citeulike, "one-list": one_list, "text": text, "highlights": highlights},
+    )

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
         Trending,
         load,
     )
-    from tfgraphrec.reports import backtest, compare, plots
+    from tfgraphrec.reports import backtest, compare, plots, tune
 
 __all__ = [
     "GCMC",
@@ -50,13 +50,14 @@ __all__ = [
     "load",
     "metrics",
     "plots",
+    "tune",
 ]
 
 # Names load on first use, so that `--help` and reading data do not wait for TensorFlow.
 _MODULES = {"datasets": "data.datasets", "plots": "reports.plots"} | {
     name: name for name in ("layers", "metrics")
 }
-_HOMES = {"Data": "data", "backtest": "reports", "compare": "reports"}
+_HOMES = {"Data": "data", "backtest": "reports", "compare": "reports", "tune": "reports"}
 
 
 def __getattr__(name: str) -> Any:

@@ -157,3 +157,20 @@ def test_the_demo_goes_from_data_to_a_reloaded_export(cli, tmp_path, monkeypatch
     assert all(f"\n{name} " in run.out for name in ("ItemKNN", "Trending", "BuyAgain"))
     assert run.out.partition("reloaded")[2].count("sku-") == 5
     assert list(tmp_path.iterdir()) == []
+
+
+def test_tune_searches_without_the_test_rows_and_says_how_to_repeat_it(
+    cli, files, tmp_path, monkeypatch
+):
+    given, tune = [], gr.tune
+    monkeypatch.setattr(
+        "tfgraphrec.reports.tune",
+        lambda kind, data, *x, **y: given.append(data) or tune(kind, data, *x, trials=2, **y),
+    )
+    options = ["--epochs", 2, "--set", "blend=False", "--tune", 5, "--json"]
+    run = cli("train", files / "ratings.csv", "--out", tmp_path, *options)
+
+    assert (run.status, run.json["trials"]) == (0, 2)
+    assert len(given[0]) + run.json["held_out_rows"] == len(shop().ratings)
+    assert gr.load(tmp_path / "model").settings.temperature == run.json["tuned"]["temperature"]
+    assert cli("train", files / "ratings.csv", "--out", tmp_path, "--tune", 0).status == 2

@@ -9,7 +9,7 @@ from tfgraphrec import layers
 from tfgraphrec.layers import propagation
 from tfgraphrec.layers.factors import Posterior, product_variances
 from tfgraphrec.layers.gradients import forward_only
-from tfgraphrec.layers.ratings import BiasPrior
+from tfgraphrec.layers.ratings import BiasPrior, tilted
 from tfgraphrec.layers.time_context import WINDOWS
 
 
@@ -131,3 +131,43 @@ def test_borrowed_states_are_those_of_the_lenders_with_the_same_tokens():
     counts = toy.adjacency[lends].sum(0)[:, None]
     tokens = features[lends].T @ toy.people[lends] / np.sqrt(counts + 1)
     close(layer(graph), unit(features @ tokens))
+
+
+def test_neighbour_residuals_are_a_kernel_mean_of_a_users_residuals():
+    toy = Toy(people=9, things=8, edges=30)
+    things, residuals, visible = unit(toy.things), toy.normal(30), np.float32(np.arange(30) > 3)
+    graph = toy.graph(visible=visible)
+    layer = layers.NeighbourResiduals(width=32, edge_set_name="likes")
+    assert not layer(things).numpy().any()
+    layer.solve(graph, things)
+    person, thing = (x.ravel() for x in np.indices((9, 7), np.int32))
+
+    kernel = np.maximum(things[thing] @ things[toy.thing].T, 0) ** 4
+    kernel *= (person[:, None] == toy.person) * visible
+    features = layer(things)
+    shifts = layer.shifts(layer.sums(graph, features, residuals), features, person, thing)
+    close(shifts, kernel @ residuals / (kernel.sum(1) + 2), 1e-4)
+
+
+def test_the_mix_learns_whom_to_trust_for_whom():
+    random = np.random.default_rng(0)
+    shifts = random.normal(size=(4000, 3)).astype(np.float32) * np.float32([1, 1, 0])
+    degrees = random.integers(200, size=(4000, 2)).astype(np.float32)
+    user = np.log1p(degrees[:, 0]) - 3
+    wanted = shifts[:, 0] * (0.2 + 0.1 * user) + shifts[:, 1]
+    mix = layers.Mix([0.0, 0.5, 1.0])
+    close(mix(shifts, degrees), shifts[:, 1] / 2)
+
+    mix.gains.assign(mix.fitted(shifts, degrees, wanted))
+    close(mix(shifts, degrees), wanted, 0.01)
+    assert not mix.gains[2].numpy().any()
+
+
+def test_tilting_gives_each_distribution_its_mean_by_one_factor_a_level():
+    logs = np.log(np.random.default_rng(0).dirichlet(np.ones(4), 5))
+    levels, means = [10, 20, 30, 40], np.array([10, 12.5, 25, 39, 40])
+    chances = tilted(logs, levels, means)
+
+    close(chances @ levels, means, 1e-4)
+    close(chances.sum(1), 1)
+    close(np.diff(np.log(chances[1:4]) - logs[1:4], 2), 0)

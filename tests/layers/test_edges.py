@@ -1,5 +1,8 @@
 """How every layer reads edges: their mask, and what reaches the CSR kernels."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -124,3 +127,21 @@ def test_gmcf_trains_on_many_more_rows_than_there_are_pairs(matrices):
     data = gr.Data(rows.set_axis(["user", "item", "label"], axis=1), label="label", items=banners)
     gr.GMCF(data).fit(epochs=1, verbose=0)
     assert_fit_for_cusparse(matrices)
+
+
+def test_a_traced_gradient_is_freed_with_its_function():
+    def trace():
+        left = tf.Variable(tf.ones([3, 2]))
+
+        def step():
+            with tf.GradientTape() as tape:
+                total = layers.pair_dots(left, left, tf.range(3), tf.range(3))
+            return tape.gradient(total, left)
+
+        function = tf.function(step, autograph=False).get_concrete_function()
+        close(function(), np.full((3, 2), 2))
+        return weakref.ref(function.graph)
+
+    graph = trace()
+    gc.collect()
+    assert graph() is None

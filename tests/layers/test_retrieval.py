@@ -16,7 +16,7 @@ from tfgraphrec.graph.sampling import (
     shared_negatives,
     training_batches,
 )
-from tfgraphrec.serving.top_k import top_k
+from tfgraphrec.layers.top_k import top_k
 
 
 def test_light_conv_gives_the_hand_worked_values():

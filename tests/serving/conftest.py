@@ -1,4 +1,3 @@
-import contextlib
 import functools
 import os
 import shutil
@@ -10,11 +9,14 @@ import tfgraphrec as gr
 from tests.cases import shop
 from tests.serving.clients import InLoader, InTensorFlow, compile_loader
 
+# An open export can take a gigabyte.
+_MOST_OPEN = 3
+
 
 @pytest.fixture(scope="session")
 def in_tensorflow():
-    """Opens a version folder with `tf.saved_model.load`, once."""
-    return functools.cache(InTensorFlow)
+    """Opens a version folder with `tf.saved_model.load`, and keeps the latest few."""
+    return functools.lru_cache(_MOST_OPEN)(InTensorFlow)
 
 
 @pytest.fixture(scope="session")
@@ -27,11 +29,18 @@ def loader_program(pytestconfig, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def in_loader(loader_program):
-    """Opens a version folder with the C++ loader, once."""
-    with contextlib.ExitStack() as stack:
-        yield functools.cache(
-            lambda folder: stack.enter_context(contextlib.closing(InLoader(folder, loader_program)))
-        )
+    """Opens a version folder with the C++ loader, and keeps the latest few open."""
+    loaders = {}
+
+    def opened(folder):
+        loaders[folder] = loaders.pop(folder, None) or InLoader(folder, loader_program)
+        if len(loaders) > _MOST_OPEN:
+            loaders.pop(next(iter(loaders))).close()
+        return loaders[folder]
+
+    yield opened
+    for loader in loaders.values():
+        loader.close()
 
 
 @pytest.fixture(params=["in_tensorflow", "in_loader"])

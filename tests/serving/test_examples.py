@@ -60,3 +60,15 @@ def test_our_encoder_trains_and_is_served_in_another_tfgnn_model(repository, tmp
     graph = example["tfgnn"].write_example(example["library"]()).SerializeToString()
     in_club = in_loader(tmp_path)("serving_default", graph=graph)["in_club"]
     np.testing.assert_array_equal(in_club > 0.5, example["IN_CLUB"])
+
+
+def test_a_text_encoders_vectors_find_new_items(repository):
+    for package in ("onnxruntime", "tokenizers"):
+        pytest.importorskip(package)
+    hub = pytest.importorskip("huggingface_hub")
+    example = runpy.run_path(str(repository / "examples/text_encoder.py"))
+    try:
+        table = example["main"]()
+    except hub.errors.LocalEntryNotFoundError:
+        pytest.skip("The encoder cannot be downloaded.")
+    assert table.loc["TransGRec", "ndcg@10"] > 1.5 * table.loc["Popular", "ndcg@10"]

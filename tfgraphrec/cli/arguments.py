@@ -69,6 +69,9 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--out", metavar="DIR", type=_path, required=True, help="gets model/ and serving/VERSION/"
     )
+    train.add_argument(
+        "--tune", metavar="MINUTES", type=_minutes, help="search settings this long; needs Optuna"
+    )
     _add_training(train)
     _add_scaling(train)
 
@@ -240,6 +243,13 @@ def _count(least: int, most: int = 10**9) -> Callable[[str], int]:
         return int(text)
 
     return count
+
+
+def _minutes(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is no number of minutes above 0")
 
 
 def _feature(text: str) -> tuple[str, str]:

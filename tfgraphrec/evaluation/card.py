@@ -39,7 +39,7 @@ class Card:
     ) -> None:
         """Keeps the `metrics` if they are held out. `fallback` names the unknown user's list."""
         data, events = graph.data, events.where(graph.data.is_goal(events))
-        forgotten = record.trained_on(events) & (graph.edge_of(events) < 0)
+        forgotten = record.trained_on(events) & ~graph.has_seen(events)
         seen = in_graph(data, events) | forgotten | record.tuned_on(events)
         self._is_latest = request.allowed is None and not seen.any()
         if not self._is_latest:

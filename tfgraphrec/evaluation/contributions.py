@@ -1,4 +1,4 @@
-"""What each part adds to a model's lists."""
+"""What each part adds to a model's lists, and each component to its scores."""
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,25 @@ from tfgraphrec.serving.runner import ListRequest, Runner
 
 
 def contributions(runner: Runner, held_out: HeldOut, request: ListRequest) -> pd.DataFrame:
-    """A row for "all" parts, and one "without" each: the blend sees its signals at their mean."""
+    """A row for "all", and one "without" each. A cell is empty where that one is not measured.
+
+    The blend sees a part's signals at their mean, and a score lacks a component's term.
+    """
     assembly = runner.pipeline.assembly
-    if not assembly.blend.is_learned:
+    components = assembly.network.components if assembly.network else ()
+    if not assembly.blend.is_learned and len(components) < 2:
         raise DataError("This model has no learned blend, so its lists rest on one part alone.")
-    scale, rows = assembly.blend.scale, {"all": held_out.list_metrics(runner.recommend, request)}
+    rows = {"all": held_out.pair_metrics(runner, request.k) if components else {}}
+    rows["all"] |= held_out.list_metrics(runner.recommend, request)
+    for name in components:
+        rows[f"without {name}"] = held_out.pair_metrics(runner, request.k, without=name)
+    scale = assembly.blend.scale
     whole = scale.numpy()
     try:
-        for part in assembly.blended:
+        for part in assembly.blended if assembly.blend.is_learned else ():
             scale.assign(np.where(assembly.columns_of(part), np.float32(0), whole))
-            rows[f"without {part.name}"] = held_out.list_metrics(runner.recommend, request)
+            row = rows.setdefault(f"without {part.name}", {})
+            row |= held_out.list_metrics(runner.recommend, request)
     finally:
         scale.assign(whole)
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("parts")
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="parts"))

@@ -50,7 +50,7 @@ class HeldOut:
         if not len(rows):
             raise DataError("There are no rows to evaluate on. Pass data with at least one.")
         # Such lists leave out seen items, so a repeat could never be a hit.
-        repeated = (graph.edge_of(rows) >= 0) & exclude_seen
+        repeated = graph.has_seen(rows) & exclude_seen
         self._relevant = rows.take(data.is_positive(rows) & ~repeated)
         later = repeated & ~in_graph(data, rows) if repeated.any() else repeated
         self.repeats_left_out = int(later.sum())
@@ -62,14 +62,14 @@ class HeldOut:
         return in_order(columns, batch_size)
 
     def pair_metrics(
-        self, runner: Runner, k: int, batch_size: int | None = None
+        self, runner: Runner, k: int, batch_size: int | None = None, without: str = ""
     ) -> dict[str, float]:
         user, item, time, truth = (self.columns[x] for x in ("user", "item", "time", "value"))
         if self._predicts == "affinity":
             both = np.tile(user, 2), np.append(item, self.columns["negative"]), np.tile(time, 2)
             scores, truth = np.split(runner.score(*both, batch_size, blended=False), 2)
         else:
-            scores = runner.score(user, item, time, batch_size)
+            scores = runner.score(user, item, time, batch_size, without=without)
         loss = {"loss": float(np.mean(row_losses(self._predicts, scores, truth), dtype=np.float64))}
         if self._predicts == "affinity":
             return loss

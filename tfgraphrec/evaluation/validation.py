@@ -34,7 +34,7 @@ class PipelineValidator:
         pairs, lists = (HeldOut(graph, x, self.assembly.predicts) for x in (scored, listed))
         count, name = len(graph.data.item_ids), f"ndcg@{_K}"
         new = np.isin(np.arange(count), known(lists.rows.item, count))
-        new[graph.data.edges.item] = False
+        new[graph.edge_rows.item] = False
         watches_new = any(part.stops_on == f"mean_{name}" for part in self.assembly.graph_parts)
 
         def measure() -> dict[str, float]:
@@ -56,8 +56,9 @@ class PipelineValidator:
         self, graph: ModelGraph, wanted: Rows, most: int, allowed: np.ndarray | None
     ) -> list[Examples]:
         """Lists without the users' own items and, if those are picked again, with them too."""
-        wanted, runner = wanted.take(graph.data.is_positive(wanted)), self.runner(graph)
-        picks, repeated = np.sort(wanted.pairs()), graph.edge_of(wanted) >= 0
+        runner = self.runner(graph)
+        wanted = wanted.take(graph.data.is_goal(wanted) & graph.is_liked(wanted))
+        picks, repeated = np.sort(wanted.pairs()), graph.has_seen(wanted)
         tasks = {True: wanted.user[~repeated]} | ({False: wanted.user} if repeated.any() else {})
         found = []
         for exclude_seen, users in tasks.items():

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.rows import order_by
 from tfgraphrec.graph.ragged import Ragged, pair_keys, where
+from tfgraphrec.recipes.horizon import NEXT
 
 _TYPES = {
     "item": tf.int32,
@@ -73,8 +74,9 @@ class Histories(NamedTuple):
     Attributes:
         count: B.
         seen: Whether it is of a goal kind, so that lists leave its item out.
-        positive: 1 if it is also liked, else 0.
+        positive: 1 if it also reaches the data's `positive`, else 0.
         evidence: 1 if it is a positive or of another kind, else 0.
+        liked: 1 if it is evidence and no dislike, else 0.
         age: The seconds from it to the latest event of the graph or of its user.
         steps: How many of its user's events came after it.
         pair: Which of the Q distinct user-item pairs it belongs to.
@@ -91,18 +93,21 @@ class Histories(NamedTuple):
     seen: tf.Tensor
     positive: tf.Tensor
     evidence: tf.Tensor
+    liked: tf.Tensor
     age: tf.Tensor
     steps: tf.Tensor
     pair: tf.Tensor
     last: tf.Tensor
 
     @classmethod
-    def of(cls, events: Ragged, data: Data, now: tf.Tensor) -> "Histories":
+    def of(
+        cls, events: Ragged, data: Data, now: tf.Tensor, dislike_below: float = -np.inf
+    ) -> "Histories":
         """`data` says what kinds and ratings mean. A rating of NaN is no opinion, and so liked."""
         user, fields, count = events.owners, events.fields, tf.size(events.lengths)
         seen = tf.gather(np.append(False, data.goal_kinds), fields["kind"] + 1)
         threshold = -np.inf if data.columns.positive is None else data.columns.positive
-        disliked = seen & (fields["rating"] < threshold)
+        rejected, disliked = (seen & (fields["rating"] < x) for x in (threshold, dislike_below))
         latest = tf.maximum(tf.math.unsorted_segment_max(fields["time"], user, count), now)
         place = tf.range(tf.size(user))
         pairs, pair = tf.unique(pair_keys(user, fields["item"]))
@@ -111,8 +116,9 @@ class Histories(NamedTuple):
             user=user,
             **fields,
             seen=seen,
-            positive=tf.cast(seen & ~disliked, tf.float32),
-            evidence=tf.cast(~disliked, tf.float32),
+            positive=tf.cast(seen & ~rejected, tf.float32),
+            evidence=tf.cast(~rejected, tf.float32),
+            liked=tf.cast(~rejected & ~disliked, tf.float32),
             age=tf.cast(tf.gather(latest, user) - fields["time"], tf.float32),
             steps=tf.cast(tf.gather(events.splits[1:], user) - 1 - place, tf.float32),
             pair=pair,
@@ -134,6 +140,13 @@ class Histories(NamedTuple):
             tf.where(wanted, place, -1), self.pair, tf.size(self.last)
         )
         return where(tf.gather(last, self.pair) == place)
+
+    def leading(self, horizon: str) -> tf.Tensor:
+        """[E]: 1 for the events that others may follow from.
+
+        What a user turns to next depends on what they did last, whether or not they liked it.
+        """
+        return self.evidence if horizon == NEXT else self.liked
 
     def by_steps(self, *half_lives: float) -> tf.Tensor:
         """[E, H]: 2^(−steps / half-life)."""

@@ -9,18 +9,20 @@ import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.rows import order_by
+from tfgraphrec.data.rows import latest_per_pair, order_by
 from tfgraphrec.graph.histories import events_by_user
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import ATTRIBUTE, ITEM, SIDES, USER, Edges, Nodes, encoder_graph
 from tfgraphrec.graph.vocabulary import Vocabulary
 
 
+def is_evidence(data: Data, events: Rows) -> np.ndarray:
+    """A mask of the positives, and of the events of other kinds than the goal."""
+    return data.is_positive(events) | ~data.goal_kinds[events.kind] & (events.weight > 0)
+
+
 def evidence_in(data: Data, events: Rows) -> Rows:
-    """The events that speak for their item: positives, and those of other kinds than the goal."""
-    return events.where(
-        data.is_positive(events) | ~data.goal_kinds[events.kind] & (events.weight > 0)
-    )
+    return events.where(is_evidence(data, events))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,8 +32,10 @@ class ModelGraph:
     Attributes:
         vocabularies: Per side. It is empty where the model reads no features.
         social: Whether the model reads the follow graph.
-        positives_only: Whether ratings below the `positive` threshold carry no messages.
+        positives_only: Whether the edges are all that speaks for an item, of any kind of event,
+            and others carry no messages. Otherwise they are the goal events, liked or not.
         timed: Whether the model reads the time of a rating.
+        dislike_below: A lower rating is a dislike.
     """
 
     data: Data
@@ -39,6 +43,7 @@ class ModelGraph:
     social: bool
     positives_only: bool
     timed: bool = False
+    dislike_below: float = -np.inf
 
     def with_events(self, events: Rows) -> "ModelGraph":
         """The same nodes with other events."""
@@ -64,10 +69,25 @@ class ModelGraph:
             nodes[side] = Nodes(attributes, vocabulary.size, {})
         return nodes
 
+    def is_liked(self, events: Rows) -> np.ndarray:
+        """A mask of the evidence, less the dislikes."""
+        disliked = self.data.is_goal(events) & (events.value < np.float32(self.dislike_below))
+        return is_evidence(self.data, events) & ~disliked
+
+    @cached_property
+    def edge_rows(self) -> Rows:
+        """One row for each edge, sorted by user."""
+        data = self.data
+        if not self.positives_only or data.goal_kinds.all():
+            return data.edges
+        others = latest_per_pair(self.evidence.take(~data.is_goal(self.evidence)))
+        both = data.edges.followed_by(others.take(~self.has_seen(others)))
+        return both.take(order_by(both.user, both.item))
+
     @cached_property
     def edges(self) -> Edges:
-        edges = self.data.edges
-        positive = self.data.is_positive(edges).astype(np.float32)
+        edges = self.edge_rows
+        positive = self.is_liked(edges).astype(np.float32)
         weight = positive if self.positives_only else np.ones_like(positive)
         columns = [edges.user, edges.item, edges.value, positive, weight]
         if self.timed:
@@ -98,11 +118,11 @@ class ModelGraph:
 
     def edge_of(self, rows: Rows) -> np.ndarray:
         """The position of each row's pair among the graph's edges, or -1."""
-        edges, wanted = self.data.edges, rows.pairs()
-        order = order_by(edges.user, edges.item).astype(np.int32)
-        pairs = edges.pairs()[order]
-        place = np.minimum(np.searchsorted(pairs, wanted), len(pairs) - 1)
-        return np.where(pairs[place] == wanted, order[place], -1)
+        return _places(rows, self.edge_rows)
+
+    def has_seen(self, rows: Rows) -> np.ndarray:
+        """A mask of the rows whose user has a goal event on the item."""
+        return _places(rows, self.data.edges) >= 0
 
     def positions_in(self, other: "ModelGraph") -> dict[str, np.ndarray]:
         """Per node set, each node's position in the `other` graph, or -1."""
@@ -121,3 +141,10 @@ class ModelGraph:
             tokens = attributes.fields["token"].numpy()[reached[side][attributes.owners.numpy()]]
             reached[ATTRIBUTE[side]] = np.bincount(tokens, minlength=count) > 0
         return reached
+
+
+def _places(rows: Rows, among: Rows) -> np.ndarray:
+    wanted, order = rows.pairs(), order_by(among.user, among.item).astype(np.int32)
+    pairs = among.pairs()[order]
+    place = np.minimum(np.searchsorted(pairs, wanted), len(pairs) - 1)
+    return np.where(pairs[place] == wanted, order[place], -1)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.special
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
@@ -37,6 +38,21 @@ def level_shares(ratings: tf.Tensor, levels: Sequence[float]) -> tf.Tensor:
     passed = tf.clip_by_value((ratings - knots[:-1]) / np.diff(knots, axis=0), 0, 1)
     ones = tf.ones_like(ratings)[None]
     return tf.concat([ones, passed], 0) - tf.concat([passed, 0 * ones], 0)
+
+
+def tilted(log_chances: np.ndarray, levels: Sequence[float], means: np.ndarray) -> np.ndarray:
+    """softmax_r(ln p_r + θ r) [P, R], with the θ that gives each row its mean.
+
+    Of all distributions with that mean, this is the nearest to p.
+    """
+    values = np.array(levels)
+    units = (values - values.mean()) / (np.ptp(values) or 1)
+    slope, step = np.zeros((len(means), 1)), 256.0
+    for _ in range(30):  # The mean grows with θ, so bisection finds it.
+        chances = scipy.special.softmax(log_chances + slope * units, 1)
+        slope += np.where(chances @ values < means, step, -step)[:, None]
+        step /= 2
+    return chances
 
 
 class BiasPrior(NamedTuple):

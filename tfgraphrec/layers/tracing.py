@@ -55,6 +55,14 @@ class Slots:
         else:
             tf.nest.map_structure(lambda old, new: old.assign(new), self._variables, values)
 
+    def frozen(self) -> "Slots":
+        """The present values in variables of fixed shapes, as Keras 3's `TFSMLayer` needs."""
+        frozen = Slots()
+        frozen._variables = tf.nest.map_structure(
+            lambda x: ResourceVariable(x, trainable=False), self.read()
+        )
+        return frozen
+
     def read(self) -> Any:
         # Gathering from a variable itself would make every later whole read of it a copy.
         return tf.nest.map_structure(tf.convert_to_tensor, self._variables)

@@ -5,6 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras as keras
@@ -24,7 +26,8 @@ from tfgraphrec.layers.gcmc import (
     RatingConv,
     SideChannel,
 )
-from tfgraphrec.layers.ratings import level_shares
+from tfgraphrec.layers.ratings import level_shares, tilted
+from tfgraphrec.models import inputs
 from tfgraphrec.models.recommender import Recommender
 from tfgraphrec.models.spec import ModelSpec
 from tfgraphrec.parts.baseline_predictor import LevelOffsets, Scale
@@ -42,6 +45,7 @@ from tfgraphrec.parts.tables import attribute_sum, node_table
 from tfgraphrec.recipes.settings import Count, Share
 from tfgraphrec.recipes.shared import (
     MOST_WHOLE_ROWS,
+    RATING_SPACE,
     RatingSettings,
     published_rating_recipe,
     rating_recipe,
@@ -156,14 +160,14 @@ class GCMCAutoencoder(keras.layers.Layer):
         return Encoded(*sides)
 
     def predict(self, states: Encoded, pairs: Pairs, baseline: tf.Tensor) -> tf.Tensor:
-        return self._expected_rating(self._log_chances(states, pairs, baseline))
+        return self._expected_rating(self.log_chances(states, pairs, baseline))
 
     def fit(self, states: Encoded, step: Step, baseline: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        log_chances = self._log_chances(states, step.pairs, baseline)
+        log_chances = self.log_chances(states, step.pairs, baseline)
         loss = self.task(level_shares(step.value, self.levels), log_chances)
         return loss, self._expected_rating(log_chances)
 
-    def _log_chances(self, states: Encoded, pairs: Pairs, baseline: tf.Tensor) -> tf.Tensor:
+    def log_chances(self, states: Encoded, pairs: Pairs, baseline: tf.Tensor) -> tf.Tensor:
         """ln p(r | user, item), [R, P]."""
         users, items = states
         logits = self.decoder(users.embedding, items.embedding, *pairs[:2], distinct=pairs.distinct)
@@ -210,5 +214,36 @@ class GCMC(Recommender):
 
     Settings = GCMCSettings
     spec = ModelSpec(
-        parts=parts, needs="GCMC", predicts="rating", default=default_recipe, paper=paper_recipe
+        parts=parts,
+        needs="GCMC",
+        predicts="rating",
+        default=default_recipe,
+        paper=paper_recipe,
+        space=RATING_SPACE | {"hidden_width": 4},
     )
+
+    def rating_distribution(self, pairs: Any) -> pd.DataFrame:
+        """The chance of each rating level: a column per level, and a row per pair, in row order.
+
+        It is the decoder's distribution, tilted so that its mean is what `predict` gives.
+        """
+        pairs = inputs.as_table(pairs)
+        part, (rows, _), means = (
+            self.parts["predictor"],
+            inputs.pairs(self.data, pairs),
+            self.predict(pairs),
+        )
+        users, items = self.runner().pipeline.cache.read().states[0]
+        levels = part.scale.levels
+        # A pair with an unknown id starts from how common each level is.
+        usual = tf.reduce_mean(level_shares(self.data.rows.value, levels), 1)
+        logs = np.tile(np.log(usual + 1e-6), (len(rows), 1))
+        known = np.flatnonzero(
+            (rows.user < len(users.embedding)) & (rows.item < len(items.embedding))
+        )
+        for at in np.array_split(known, len(known) // 2**16 + 1) if len(known) else ():
+            asked = Pairs(tf.constant(rows.user[at]), tf.constant(rows.item[at]))
+            logs[at] = tf.transpose(
+                part.network.log_chances(*part.network_inputs(users, items, asked))
+            )
+        return pd.DataFrame(tilted(logs, levels, means), columns=pd.Index(levels, name="rating"))

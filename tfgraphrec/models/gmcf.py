@@ -109,6 +109,7 @@ class GMCFMatcher(GraphPart):
         alone = float(not settings.retrieval_width)
         super().__init__("network", ["prediction"], initial={"prediction": alone})
         self.terms, self.needs_negatives = terms, graph.data.feedback == "implicit"
+        self.components = ("network", *(term.name for term in terms))
         self.tables = [
             node_table(graph, nodes, settings.width, next(seeds), stddev=0.05, l2=settings.l2)
             for nodes in (*SIDES, *ATTRIBUTE.values())
@@ -187,8 +188,11 @@ class GMCFMatcher(GraphPart):
     def _logits(self, users: Matched, items: Matched, pairs: Pairs, training: bool) -> tf.Tensor:
         logits = self.matching(users.prepared, items.prepared, *pairs[:2], training=training)
         evidence = sum(
-            term(users.terms[n], items.terms[n], pairs) for n, term in enumerate(self.terms)
+            term(users.terms[n], items.terms[n], pairs)
+            for n, term in enumerate(self.terms)
+            if term.name != pairs.without
         )
+        logits = tf.zeros_like(logits) if pairs.without == "network" else logits
         # That nobody has picked a new item says nothing against it.
         return logits + evidence * tf.gather(items.has_id, pairs.item)
 
@@ -221,6 +225,7 @@ class GMCF(Recommender):
         predicts="probability",
         default=default_recipe,
         paper=paper_recipe,
+        space={"learning_rate": 3, "l2": 10, "width": 2, "retrieval_prior": 4},
     )
 
     def attribute_affinities(

@@ -39,6 +39,7 @@ from tfgraphrec.parts.step import Step, ranking_task
 from tfgraphrec.parts.tables import attribute_sum, node_table
 from tfgraphrec.recipes.settings import Count, Share
 from tfgraphrec.recipes.shared import (
+    RATING_SPACE,
     RatingSettings,
     published_rating_recipe,
     rating_recipe,
@@ -176,7 +177,12 @@ class GraphRec(Recommender):
 
     Settings = GraphRecSettings
     spec = ModelSpec(
-        parts=parts, needs="GraphRec", predicts="rating", default=default_recipe, paper=paper_recipe
+        parts=parts,
+        needs="GraphRec",
+        predicts="rating",
+        default=default_recipe,
+        paper=paper_recipe,
+        space=RATING_SPACE | {"width": 2},
     )
 
     def attention(self, user: Any) -> pd.DataFrame:

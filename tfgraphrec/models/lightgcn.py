@@ -122,4 +122,5 @@ class LightGCN(Recommender):
         parts=lambda *arguments: [LightGCNEncoder(*arguments)],
         default=default_recipe,
         paper=paper_recipe,
+        space={"learning_rate": 3, "temperature": 2, "width": 2, "depth": 2, "sequence_width": 2},
     )

@@ -35,6 +35,7 @@ from tfgraphrec.serving.audience import audiences
 from tfgraphrec.serving.cache import BASIS_NAMES, Basis
 from tfgraphrec.serving.export import export
 from tfgraphrec.serving.filters import as_rules
+from tfgraphrec.serving.indexing import IndexKind
 from tfgraphrec.serving.pipeline import Pipeline
 from tfgraphrec.serving.runner import Runner
 from tfgraphrec.storage import archive
@@ -222,7 +223,7 @@ class Recommender(tfrs.Model):
         return logs
 
     def contributions(self, rows: Any, *, k: int = 10, exclude_seen: bool = True) -> pd.DataFrame:
-        """The list metrics on held-out `rows`: whole, and with each part's signals held constant.
+        """The metrics on held-out `rows`: whole, and without each part of a list or a score.
 
         Nothing is trained again, and each source still proposes its candidates.
         """
@@ -405,16 +406,19 @@ class Recommender(tfrs.Model):
         k: int = 100,
         candidates: Any = None,
         exclude_seen: bool = True,
+        index: IndexKind | None = None,
     ) -> Path | None:
         """Publishes a SavedModel as the next version under `base`, and returns its folder.
 
         It needs only TensorFlow, takes and gives string ids, and holds each user's history.
-        `k`, `candidates` and `exclude_seen` hold for all its lists. Of several workers, only the
-        chief writes; the others return None.
+        `k`, `candidates` and `exclude_seen` hold for all its lists. An "approximate" `index` keeps
+        95% of the "exact" top 10; by default a large catalogue gets one. Of several workers, only
+        the chief writes; the others return None.
         """
         if not self.is_chief:
             return None
         base = local_folder(base, "export")
+        index = None if index is None else check_choice("index", index, IndexKind)
         request = inputs.list_request(self.data, k, exclude_seen, candidates)
         if not self.is_trained:
             raise DataError(
@@ -424,7 +428,7 @@ class Recommender(tfrs.Model):
             "Held-out metrics": self.card.report(),
             "Settings": dataclasses.asdict(self.settings),
         }
-        return export(self.runner(), base, request, self.name, facts)
+        return export(self.runner(), base, request, self.name, facts, index)
 
     def runner(self, graph: ModelGraph | None = None) -> Runner:
         """What answers requests with the present weights, on the model's graph or the trainer's."""

@@ -1,6 +1,7 @@
 """What tells one model from another: its settings, its recipes and its parts."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -29,6 +30,8 @@ class ModelSpec:
             `predict` asks, if it is a `GraphPart`.
         needs: The row of `recipes.needs` that says what data it needs and reads.
         predicts: What a pair's score is, or a function from the data to that.
+        space: The settings that `gr.tune` searches, and by what factor each may differ from the
+            recipe's value, up or down.
     """
 
     parts: Callable[[ModelGraph, Any, Seeds], Sequence[Part]]
@@ -37,6 +40,7 @@ class ModelSpec:
     default: Recipe = lambda data: {}
     paper: Recipe | None = None
     prior: Callable[[ModelGraph, Any, Predicts], Prior] = usual_prior
+    space: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
     def settings(
         self, kind: type[Settings], data: Data, given: Mapping[str, Any], name: str
@@ -65,6 +69,7 @@ class ModelSpec:
             social="social" in reads and settings.social,
             positives_only=self._predicts(data) == "affinity",
             timed=getattr(settings, "use_time", False),
+            dislike_below=-math.inf if settings.dislike_below is None else settings.dislike_below,
         )
 
     def assemble(self, graph: ModelGraph, settings: Settings) -> Assembly:

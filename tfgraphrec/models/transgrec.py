@@ -49,7 +49,8 @@ _BORROWED_LENGTH = 0.8
 class TransGRecSettings(RetrievalSettings):
     """
     Attributes:
-        transfer: The loss that ties the transfer network to the graph's item states.
+        transfer: The loss that ties the transfer network to the graph's item states. The
+            adversarial one alone matches distributions, and pairs no item with its own state.
         transfer_weight: λ, that loss's weight.
         width: Of all states.
         depth: K, the number of propagation layers.
@@ -61,7 +62,7 @@ class TransGRecSettings(RetrievalSettings):
         borrowed_share: How much of a new item's served state comes from `BorrowedStates`.
     """
 
-    transfer: Literal["euclidean", "adversarial"] = "euclidean"
+    transfer: Literal["euclidean", "adversarial", "both"] = "euclidean"
     transfer_weight: Amount = 0.1
     width: Count = 256
     depth: Whole = 1
@@ -121,7 +122,7 @@ class TransGRecEncoder(Retriever):
                 "TransGRec cannot do without features. LightGCN is the model for that."
             )
         super().__init__("network", settings)
-        width, adversarial = settings.width, settings.transfer == "adversarial"
+        width, adversarial = settings.width, settings.transfer != "euclidean"
         self.loss_names = ("retrieval_loss", "transfer_loss", "discriminator_loss")[
             : 2 + adversarial
         ]
@@ -183,13 +184,14 @@ class TransGRecEncoder(Retriever):
         real, transferred = (tf.gather(x, item) for x in step.encoded(self).items.detail.rivals)
         # The transfer must not drag the graph's states along.
         real, fixed = tf.stop_gradient(real), tf.stop_gradient(transferred)
-        losses = [self.retrieval_loss(step, self.tables)]
-        if self.settings.transfer == "adversarial":
+        losses = [self.retrieval_loss(step, self.tables), tf.constant(0.0)]
+        if self.settings.transfer != "adversarial":
+            losses[1] += tf.reduce_mean(tf.reduce_sum((transferred - real) ** 2, 1))
+        if self.settings.transfer != "euclidean":
             # The two terms' gradients for D cancel, so that fooling it trains T alone.
             fooled, idle = map(self.discriminator.fooling_loss, (transferred, fixed))
-            losses += [fooled - idle + tf.stop_gradient(idle), self.discriminator.loss(real, fixed)]
-        else:
-            losses.append(tf.reduce_mean(tf.reduce_sum((transferred - real) ** 2, 1)))
+            losses[1] += fooled - idle + tf.stop_gradient(idle)
+            losses.append(self.discriminator.loss(real, fixed))
         for name, loss in zip(self.loss_names, losses, strict=True):
             step.report(name, loss)
         return losses[0] + self.settings.transfer_weight * losses[1] + sum(losses[2:])
@@ -214,7 +216,7 @@ class TransGRec(Recommender):
 
         v_i⁰ = W⁰ f_i + z_i,   u_a⁰ = x_a,   (uᴷ, vᴷ) = FusedConv^K(u⁰, v⁰),   v̂_i = T(W⁰ f_i)
         score(a, i) = u_aᴷ · v_iᴷ,   or u_aᴷ · v̂_i for an item with no interactions
-        loss = retrieval loss + λ · (‖v̂_i − v_iᴷ‖²   or   −ln D(v̂_i))
+        loss = retrieval loss + λ · (‖v̂_i − v_iᴷ‖²,   −ln D(v̂_i),   or their sum)
 
     `TransGRec.paper` trains with BPR, and T learns from the transfer loss alone. `TransGRec` uses
     a softmax of cosines in which transferred and graph states compete. Neither claims to
@@ -222,4 +224,10 @@ class TransGRec(Recommender):
     """
 
     Settings = TransGRecSettings
-    spec = ModelSpec(parts=parts, needs="TransGRec", default=default_recipe, paper=paper_recipe)
+    spec = ModelSpec(
+        parts=parts,
+        needs="TransGRec",
+        default=default_recipe,
+        paper=paper_recipe,
+        space={"learning_rate": 3, "temperature": 2, "transfer_weight": 10, "content_dropout": 2.5},
+    )

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_recommenders as tfrs
 
+from tfgraphrec.graph.histories import Histories
 from tfgraphrec.graph.item_edges import picked_after, picked_with
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.schema import attribute_graph
@@ -27,7 +28,7 @@ from tfgraphrec.recipes.horizon import ANY, seconds
 from tfgraphrec.recipes.settings import Settings
 from tfgraphrec.storage.weights import named_weights
 
-EVERY_EVENT: Starts = {"all": lambda histories: tf.ones_like(histories.steps)[:, None]}
+EVERY_EVENT: Starts = {"all": lambda histories: histories.liked[:, None]}
 _PROPOSED = 50
 
 
@@ -45,11 +46,11 @@ def shared_parts(
         return parts
     starts = dict(EVERY_EVENT)
     if settings.horizon != ANY:
-        starts["few"] = lambda histories: histories.by_steps(2)
+        starts["few"] = lambda x: x.by_steps(2) * x.liked[:, None]
     if settings.time_span:
-        starts["visit"] = lambda histories: histories.by_lag(settings.time_span / 64)
+        starts["visit"] = lambda x: x.by_lag(settings.time_span / 64) * x.liked[:, None]
     if settings.kind_count:
-        starts["goals"] = lambda histories: histories.positive[:, None]
+        starts["goals"] = lambda x: (x.positive * x.liked)[:, None]
     parts += [Activity(settings), NearEmbeddings(starts, (retriever or own[0]).bias_columns)]
     parts += _neighbours(settings, starts) if settings.use_neighbours else []
     parts += [Habits(settings, _PROPOSED)] if settings.use_habits else []
@@ -66,11 +67,11 @@ def _neighbours(settings: Settings, starts: Starts) -> Iterator[Neighbours]:
         lately = functools.partial(picked_with, half_life=settings.half_life)
         yield part("picked_lately", lately, ["closeness"], starts, depth=256)
     if settings.horizon != ANY:
-        latest: Starts = {
-            "last": lambda histories: histories.by_steps(0.3),
-            "few": starts["few"],
-            "many": lambda histories: histories.by_steps(16),
-        }
+
+        def fading(steps: float) -> Callable[[Histories], tf.Tensor]:
+            return lambda x: x.by_steps(steps) * x.leading(settings.horizon)[:, None]
+
+        latest = {"last": fading(0.3), "few": fading(2), "many": fading(16)}
         yield part("picked_after", picked_after, ["after", "before", "near"], latest, depth=48)
 
 

@@ -26,7 +26,7 @@ class Content(HistoryPart):
         return max(graph.vocabularies[ITEM].size, 1)
 
     def scorer(self, counts: tf.Tensor, histories: Histories, catalogue: Catalogue) -> Scorer:
-        picks, content = histories.latest_of(histories.evidence > 0), catalogue.attributes
+        picks, content = histories.latest_of(histories.liked > 0), catalogue.attributes
         tokens = content.take(tf.gather(histories.item, picks))
         user = tf.gather(tf.gather(histories.user, picks), tokens.owners)
         cells = tf.stack([user, tokens.fields["token"]], 1)

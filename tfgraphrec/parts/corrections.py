@@ -30,7 +30,9 @@ class Factors(NamedTuple):
 
 
 class BayesianFactors(keras.layers.Layer):
-    """The mean of a rating and that of a factorisation by variational Bayes."""
+    """A second model: a factorisation by variational Bayes."""
+
+    initial_weight = 0.5
 
     def __init__(self, graph: ModelGraph, settings: RatingSettings, seeds: Seeds) -> None:
         super().__init__(name="factors")
@@ -45,11 +47,11 @@ class BayesianFactors(keras.layers.Layer):
         both = zip(means, baseline.factor_priors, strict=True)
         return [Factors(mean + prior, mean[:, 0] != 0) for mean, prior in both]
 
-    def apply(self, users: Factors, items: Factors, pairs: Pairs, ratings: tf.Tensor) -> tf.Tensor:
+    def shift(self, users: Factors, items: Factors, pairs: Pairs, ratings: tf.Tensor) -> tf.Tensor:
         # The factors know only the ids that they were trained on; the graph knows newcomers too.
         trained = tf.gather(users.trained, pairs.user) & tf.gather(items.trained, pairs.item)
         second = self.scale.factorised(users.mean, items.mean, pairs)
-        return tf.where(trained, (ratings + second) / 2, ratings)
+        return tf.where(trained, second - ratings, 0.0)
 
     def loss(self, users: Factors, items: Factors, step: Step, ratings: tf.Tensor) -> tf.Tensor:
         """The negative evidence bound per row, with the noise's variance at its best value."""
@@ -66,6 +68,8 @@ class BayesianFactors(keras.layers.Layer):
 class TimeCorrection(keras.layers.Layer):
     """Adds the `TimeContext` of a pair that has a time."""
 
+    initial_weight = 1.0
+
     def __init__(self, graph: ModelGraph, settings: RatingSettings, seeds: Seeds) -> None:
         super().__init__(name="time")
         self.scale, self.seed = Scale.of(graph.data, settings), next(seeds)
@@ -78,10 +82,10 @@ class TimeCorrection(keras.layers.Layer):
         residuals = rated["rating"] - self.scale.factorised(users, items, edges)
         return self.context.timelines(graph, tf.stop_gradient(residuals) / self.scale.unit), ()
 
-    def apply(self, users: Ragged, items: tuple[()], pairs: Pairs, ratings: tf.Tensor) -> tf.Tensor:
+    def shift(self, users: Ragged, items: tuple[()], pairs: Pairs, ratings: tf.Tensor) -> tf.Tensor:
         if pairs.time is None:
-            return ratings
-        return ratings + self.scale.unit * self.context(users, pairs.user, pairs.time)
+            return tf.zeros_like(ratings)
+        return self.scale.unit * self.context(users, pairs.user, pairs.time)
 
     def loss(self, users: Ragged, items: tuple[()], step: Step, ratings: tf.Tensor) -> tf.Tensor:
         user, time = step.pairs.user, step.pairs.time

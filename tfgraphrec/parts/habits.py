@@ -5,8 +5,8 @@ import tensorflow as tf
 
 from tfgraphrec.graph.histories import Histories
 from tfgraphrec.graph.model_graph import ModelGraph
-from tfgraphrec.graph.ragged import as_matrix, gather_or
-from tfgraphrec.parts.part import Candidates, Catalogue, HistoryPart, Scorer
+from tfgraphrec.graph.ragged import gather_or
+from tfgraphrec.parts.part import Candidates, Catalogue, Cells, HistoryPart, Scorer
 from tfgraphrec.recipes.settings import Settings
 
 
@@ -67,5 +67,4 @@ class Habits(HistoryPart):
 
         # What was only looked at is no regular, but may be about to be bought.
         strength = sums[:, 0] + (1 - seen) * (sums[:, 3] + 0.01)
-        shape = histories.count, tf.size(catalogue.order)
-        return Scorer(signals, lambda: as_matrix(user, item, strength, *shape))
+        return Scorer(signals, lambda: Cells(user, item, strength))

@@ -9,9 +9,9 @@ import tensorflow_gnn as tfgnn
 from tfgraphrec.data import Rows
 from tfgraphrec.graph.histories import Histories
 from tfgraphrec.graph.model_graph import ModelGraph
-from tfgraphrec.graph.ragged import Ragged, as_matrix, where
+from tfgraphrec.graph.ragged import Ragged, where
 from tfgraphrec.layers.propagation import EdgeMatrix
-from tfgraphrec.parts.part import Candidates, Catalogue, HistoryPart, Scorer
+from tfgraphrec.parts.part import Candidates, Catalogue, Cells, HistoryPart, Scorer
 
 # By name, how much each event [E, 1] of a history counts.
 Starts = Mapping[str, Callable[[Histories], tf.Tensor]]
@@ -99,14 +99,14 @@ class Neighbours(HistoryPart):
             sums = candidates.sums(*ends, terms)
             return tf.concat([tf.math.log1p(100 * sums[:, :width]), sums[:, width:]], 1)
 
-        def retrieve() -> tf.Tensor:
+        def retrieve() -> Cells:
             strength = tf.add_n(
                 [
                     tf.gather(factor, start) * tf.gather(values[:, n], edge)
                     for n, factor in enumerate(tf.unstack(tf.reduce_sum(factors, 1), axis=1))
                 ]
             )
-            return as_matrix(*ends, strength, histories.count, tf.size(catalogue.order))
+            return Cells(*ends, strength)
 
         return Scorer(signals, retrieve)
 

@@ -34,13 +34,15 @@ class Encoded(NamedTuple):
 class Pairs(NamedTuple):
     """Rows [P] of the users' and the items' states, and times, of which 0 is unknown.
 
-    `distinct` promises that no pair repeats, which saves gradients from merging them.
+    `distinct` promises that no pair repeats, which saves gradients from merging them. `without`
+    names one of a part's `components`, which their scores then lack.
     """
 
     user: tf.Tensor
     item: tf.Tensor
     time: tf.Tensor | None = None
     distinct: bool = False
+    without: str = ""
 
 
 class Catalogue(NamedTuple):
@@ -69,6 +71,7 @@ class Candidates(NamedTuple):
         item: The item's position, or -1 for one that the model has never been shown.
         row: The item's row in `catalogue`, which for such items describes just them.
         grid, cell: For lists, the rows as [B, C] with padding, and each pair's place in that.
+        sparse: Whether the catalogue is too large for a table of all users and items.
     """
 
     user: tf.Tensor
@@ -77,6 +80,7 @@ class Candidates(NamedTuple):
     catalogue: Catalogue
     grid: tf.Tensor | None = None
     cell: tf.Tensor | None = None
+    sparse: bool = False
 
     def dots(self, queries: Sequence[tf.Tensor], keys: tf.Tensor) -> tf.Tensor:
         """[P, S]: the product of each of S `queries` [B, D] with the `keys` of these rows."""
@@ -89,7 +93,7 @@ class Candidates(NamedTuple):
         self, user: tf.Tensor, item: tf.Tensor, values: Callable[[tf.Tensor], tf.Tensor]
     ) -> tf.Tensor:
         """[P, F]: for each pair, the sum of `values` of the records with its user and item."""
-        if self.grid is None:
+        if self.grid is None or self.sparse:
             return sum_by_pair(user, item, values, self.user, self.item)
         # A list's pairs are distinct, and its sources have paid for a table of this size already.
         size, count = tf.size(self.catalogue.order), tf.size(self.user)
@@ -99,16 +103,41 @@ class Candidates(NamedTuple):
         return tf.math.unsorted_segment_sum(values(kept), tf.gather(place, kept) - 1, count)
 
 
+class Products(NamedTuple):
+    """Scores `queries` [B, D] · `keys` [I, D]. The keys depend on no request, so can be indexed."""
+
+    queries: tf.Tensor
+    keys: tf.Tensor
+
+
+class Cells(NamedTuple):
+    """Scores that are the sums of these records by user and item, and else 0. `user` is sorted."""
+
+    user: tf.Tensor
+    item: tf.Tensor
+    value: tf.Tensor
+
+
+class Common(NamedTuple):
+    """Scores [I] that are the same for every user."""
+
+    values: tf.Tensor
+
+
+# A source's scores for B users and all I items. A plain tensor is all of them, [B, I].
+Scores = Products | Cells | Common | tf.Tensor
+
+
 class Scorer(NamedTuple):
     """A part, ready for the B users of one request.
 
     Attributes:
         signals: From candidates to [P, F], in the order of the part's `signal_names`.
-        retrieve: For a source, gives scores [B, I] whose highest are its candidates.
+        retrieve: For a source, gives the scores whose highest are its candidates.
     """
 
     signals: Callable[[Candidates], tf.Tensor]
-    retrieve: Callable[[], tf.Tensor] = NotImplemented
+    retrieve: Callable[[], Scores] = NotImplemented
 
 
 class Part(keras.layers.Layer):
@@ -156,12 +185,14 @@ class GraphPart(Part):
         loss_names: The terms of its loss that it reports for the history.
         bias_columns: How many last columns of an item's embedding only say how popular it is.
         needs_negatives: Whether each row of a step must come with an item that was not picked.
+        components: The names of the terms of a rating or probability, the network's first.
     """
 
     stops_on = "ndcg@20"
     loss_names: tuple[str, ...] = ()
     bias_columns = 0
     needs_negatives = False
+    components: tuple[str, ...] = ()
 
     def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> Encoded:
         """The states of the nodes of the whole graph, of a sample, or of a request's newcomers."""
@@ -184,7 +215,7 @@ class GraphPart(Part):
     def scorer(self, users: States, items: States) -> Scorer:
         return Scorer(
             lambda candidates: candidates.dots([users.embedding], items.embedding),
-            lambda: tf.matmul(users.embedding, items.embedding, transpose_b=True),
+            lambda: Products(users.embedding, items.embedding),
         )
 
     def step_bytes(self, graph: ModelGraph, rows: Rows) -> int:
@@ -193,6 +224,10 @@ class GraphPart(Part):
 
     def solve(self, graph: tfgnn.GraphTensor, trained: bool) -> None:
         """Sets the weights that have a closed form, before training and again when `trained`."""
+
+    def calibrated(self, graph: tfgnn.GraphTensor, rows: Rows) -> list[tuple[tf.Variable, Any]]:
+        """New values for the weights that are learned from `rows` which training has not seen."""
+        return []
 
 
 def prediction_scorer(part: GraphPart, users: States, items: States, bounds: tuple) -> Scorer:

@@ -6,9 +6,14 @@ from typing import Any, NamedTuple, Protocol
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
+from tfgraphrec.data import Rows
 from tfgraphrec.graph.model_graph import ModelGraph
+from tfgraphrec.graph.schema import RATED
+from tfgraphrec.layers.mix import Mix
+from tfgraphrec.layers.propagation import degrees
 from tfgraphrec.parts.baseline_predictor import Baseline, FittedBaseline, MeanRating, Scale
 from tfgraphrec.parts.corrections import corrections_for
+from tfgraphrec.parts.neighbourhood import Neighbourhood
 from tfgraphrec.parts.part import (
     Encoded,
     GraphPart,
@@ -38,17 +43,19 @@ class RatingNetwork(Protocol):
 
 
 class RatingStates(NamedTuple):
-    """What each component keeps of a node, besides the network's embedding."""
+    """What each component keeps of a node, besides the network's embedding, and its degree."""
 
     baseline: Any
     network: Any
-    corrections: tuple
+    corrections: dict[str, Any]
+    degree: tf.Tensor
 
 
 class RatingPredictor(GraphPart):
-    """r̂ = corrections(network(baseline predictor)), within the scale.
+    """r̂ = n + `Mix`(b − n, each correction's shift of n), within the scale.
 
-    A paper's recipe has the mean rating for a baseline, and no corrections.
+    b is the baseline predictor's rating, and n the network's, given b. A paper's recipe has the
+    mean rating for a baseline, and no corrections.
     """
 
     stops_on = "loss"
@@ -63,50 +70,104 @@ class RatingPredictor(GraphPart):
             FittedBaseline(graph, settings, seeds) if settings.profile else MeanRating()
         )
         self.corrections = corrections_for(graph, settings, seeds)
+        wanted = settings.profile and settings.neighbour_width
+        self.neighbourhoods = [Neighbourhood(self.scale, settings, seeds)] if wanted else []
+        shifts = [*self.corrections, *self.neighbourhoods]
+        self.components = ("network", *(x.name for x in shifts))
+        self.mix = Mix([0.0, *(x.initial_weight for x in shifts)], name="mix")
 
     def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> Encoded:
-        return self._encode(graph, self.baseline.encode(graph), training)
+        users, items = states = self._encode(graph, self.baseline.encode(graph), training)
+        for x in () if training else self.neighbourhoods:
+            items.detail.corrections[x.name] = x.encode_items(_vectors(items))
+            users.detail.corrections[x.name] = x.encode_users(graph, *_models(users, items, x.name))
+        return states
 
     def encode_visitors(self, graph: tfgnn.GraphTensor, items: States) -> States:
-        return self._encode(graph, self.baseline.encode(graph, items.detail.baseline), False).users
+        users = self._encode(graph, self.baseline.encode(graph, items.detail.baseline), False).users
+        for x in self.neighbourhoods:
+            users.detail.corrections[x.name] = x.encode_users(graph, *_models(users, items, x.name))
+        return users
 
     def score(self, users: States, items: States, pairs: Pairs) -> tf.Tensor:
-        ours, theirs = users.detail, items.detail
-        baseline = self.scale.factorised(ours.baseline, theirs.baseline, pairs)
-        ratings = self.network.predict(_of_network(users, items), pairs, baseline)
-        for n, correction in enumerate(self.corrections):
-            ratings = correction.apply(ours.corrections[n], theirs.corrections[n], pairs, ratings)
-        return tf.clip_by_value(ratings, *self.scale.bounds)
+        ratings, *mixed = self._shifts(users, items, pairs)
+        return tf.clip_by_value(ratings + self.mix(*mixed), *self.scale.bounds)
 
     def scorer(self, users: States, items: States) -> Scorer:
         return prediction_scorer(self, users, items, self.scale.bounds)
 
+    def network_inputs(
+        self, users: States, items: States, pairs: Pairs
+    ) -> tuple[Encoded, Pairs, tf.Tensor]:
+        """The arguments of the network's `predict`."""
+        states = Encoded(*(States(x.embedding, x.detail.network) for x in (users, items)))
+        baseline = self.scale.factorised(users.detail.baseline, items.detail.baseline, pairs)
+        return states, pairs, baseline
+
     def loss(self, step: Step) -> tf.Tensor:
-        (users, items), pairs = step.encoded(self), step.pairs
-        ours, theirs = users.detail, items.detail
-        baseline = self.scale.factorised(ours.baseline, theirs.baseline, pairs)
-        own, ratings = self.network.fit(_of_network(users, items), step, baseline)
+        users, items = step.encoded(self)
+        states, _, baseline = self.network_inputs(users, items, step.pairs)
+        own, ratings = self.network.fit(states, step, baseline)
         step.report("loss", tf.reduce_mean(tf.square(step.value - ratings)))
         loss = (
             step.ranking_loss(own, step.value, ratings) + self.baseline.penalty() / step.row_count
         )
-        for n, correction in enumerate(self.corrections):
-            loss += correction.loss(ours.corrections[n], theirs.corrections[n], step, ratings)
+        for x in self.corrections:
+            loss += x.loss(*_kept_by(x.name, users, items), step, ratings)
         return loss
 
     def solve(self, graph: tfgnn.GraphTensor, trained: bool) -> None:
         if not trained:
             self.baseline.solve(graph)
+        for x in self.neighbourhoods if trained else ():
+            x.solve(graph, _vectors(self._encode(graph, self.baseline.encode(graph), False).items))
+
+    def calibrated(self, graph: tfgnn.GraphTensor, rows: Rows) -> list[tuple[tf.Variable, Any]]:
+        """The rows' times are left out, as most requests come long after a user's ratings."""
+        pairs = Pairs(tf.constant(rows.user), tf.constant(rows.item))
+        ratings, *mixed = self._shifts(*self.encode(graph), pairs)
+        return [(self.mix.gains, self.mix.fitted(*mixed, rows.value - ratings))]
+
+    def _shifts(self, users: States, items: States, pairs: Pairs) -> tuple[tf.Tensor, ...]:
+        """The network's ratings, and the two inputs of the mix."""
+        *inputs, baseline = self.network_inputs(users, items, pairs)
+        ratings = (
+            baseline if pairs.without == "network" else self.network.predict(*inputs, baseline)
+        )
+        shifts = [baseline - ratings]
+        for x in (*self.corrections, *self.neighbourhoods):
+            shift = x.shift(*_kept_by(x.name, users, items), pairs, ratings)
+            shifts.append(tf.zeros_like(shift) if pairs.without == x.name else shift)
+        known = (
+            tf.gather(users.detail.degree, pairs.user),
+            tf.gather(items.detail.degree, pairs.item),
+        )
+        return ratings, tf.stack(shifts, 1), tf.concat(known, 1)
 
     def _encode(self, graph: tfgnn.GraphTensor, baseline: Baseline, training: bool) -> Encoded:
         network = self.network.encode(graph, baseline.profiles, training)
-        corrections = [correction.encode(graph, baseline) for correction in self.corrections]
-        users, items = (
-            States(x.embedding, RatingStates(vector, x.detail, tuple(c[n] for c in corrections)))
-            for n, (x, vector) in enumerate(zip(network, baseline.vectors, strict=True))
-        )
-        return Encoded(users, items)
+        kept = {x.name: x.encode(graph, baseline) for x in self.corrections}
+        sides = []
+        for n, tag in enumerate((tfgnn.SOURCE, tfgnn.TARGET)):
+            own, degree = {name: x[n] for name, x in kept.items()}, degrees(graph, RATED, tag)
+            detail = RatingStates(baseline.vectors[n], network[n].detail, own, degree)
+            sides.append(States(network[n].embedding, detail))
+        return Encoded(*sides)
 
 
-def _of_network(users: States, items: States) -> Encoded:
-    return Encoded(*(States(x.embedding, x.detail.network) for x in (users, items)))
+def _kept_by(name: str, users: States, items: States) -> tuple[Any, Any]:
+    return users.detail.corrections[name], items.detail.corrections[name]
+
+
+def _factorisations(states: States) -> list[tf.Tensor]:
+    """The biases and factors of the baseline predictor and, if there is one, the second model."""
+    second = states.detail.corrections.get("factors")
+    return [states.detail.baseline, *([second.mean] if second else [])]
+
+
+def _vectors(items: States) -> list[tf.Tensor]:
+    return [items.embedding, *(x[:, 1:] for x in _factorisations(items))]
+
+
+def _models(users: States, items: States, name: str) -> tuple[Any, ...]:
+    return items.detail.corrections[name], _factorisations(users), _factorisations(items)

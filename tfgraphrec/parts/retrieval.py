@@ -10,7 +10,16 @@ import tensorflow_recommenders as tfrs
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import where
 from tfgraphrec.graph.sampling import item_counts, shared_negatives
-from tfgraphrec.graph.schema import FOLLOWS, ITEM, SIDES, USER, states_of, with_states
+from tfgraphrec.graph.schema import (
+    FOLLOWS,
+    ITEM,
+    RATED,
+    SIDES,
+    USER,
+    masked,
+    states_of,
+    with_states,
+)
 from tfgraphrec.layers.basics import NodeTable
 from tfgraphrec.layers.retrieval_head import RetrievalHead
 from tfgraphrec.layers.tasks import (
@@ -112,7 +121,7 @@ class HeadRetriever(Retriever):
     def __init__(self, graph: ModelGraph, settings: RankingSettings, seeds: Seeds) -> None:
         task = RetrievalSettings(negatives=settings.negatives, temperature=1, seed=settings.seed)
         super().__init__("retriever", task)
-        width = settings.retrieval_width
+        width, self.ignores_dislikes = settings.retrieval_width, settings.dislike_below is not None
         small = {"stddev": 0.03, "l2": settings.retrieval_prior / len(graph.data)}
         self.items = node_table(graph, ITEM, width, next(seeds), **small)
         self.attributes = [attribute_sum(graph, s, width, next(seeds), **small) for s in SIDES]
@@ -121,6 +130,8 @@ class HeadRetriever(Retriever):
 
     def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> Encoded:
         user, item = (attributes(graph) for attributes in self.attributes)
+        if self.ignores_dislikes:
+            graph = masked(graph, {RATED: graph.edge_sets[RATED]["positive"]})
         graph = with_states(graph, {USER: user, ITEM: item + self.items(graph)})
         return Encoded(*map(States, states_of(self.head(graph), USER, ITEM)))
 

@@ -8,7 +8,7 @@ from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import ITEM
 from tfgraphrec.layers.next_item import OrderedQuery
 from tfgraphrec.layers.tasks import SharedSoftmaxRetrieval
-from tfgraphrec.parts.part import Candidates, Catalogue, HistoryPart, Scorer, Seeds
+from tfgraphrec.parts.part import Candidates, Catalogue, HistoryPart, Products, Scorer, Seeds
 from tfgraphrec.parts.tables import node_table
 from tfgraphrec.recipes.settings import Settings
 
@@ -23,7 +23,7 @@ class Sequence(HistoryPart):
 
     def __init__(self, graph: ModelGraph, settings: Settings, proposes: int, seeds: Seeds) -> None:
         super().__init__("sequence", ["logit"], proposes)
-        width = settings.sequence_width
+        width, self.horizon = settings.sequence_width, settings.horizon
         self.items = node_table(graph, ITEM, width, next(seeds), stddev=0.02)
         self.query = OrderedQuery(
             width=width, window=WINDOW, dropout=_DROPOUT, seed=next(seeds), name="query"
@@ -51,14 +51,14 @@ class Sequence(HistoryPart):
         events = Ragged.group(
             histories.user, histories.count, item=histories.item, kind=histories.kind
         )
-        events = padded(events.keep(histories.evidence > 0))
+        events = padded(events.keep(histories.leading(self.horizon) > 0))
         queries = self.queries(table, events, events.splits[:-1], events.splits[1:], False)
 
         def signals(candidates: Candidates) -> tf.Tensor:
             known = candidates._replace(row=tf.maximum(candidates.item, 0))
             return tf.where(candidates.item[:, None] < 0, 0.0, known.dots([queries], table))
 
-        return Scorer(signals, lambda: tf.matmul(queries, table, transpose_b=True))
+        return Scorer(signals, lambda: Products(queries, table))
 
 
 def padded(events: Ragged) -> Ragged:

@@ -10,7 +10,7 @@ from tfgraphrec.data.rows import Rows, latest_per_pair
 from tfgraphrec.graph.histories import Histories
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import gather_or
-from tfgraphrec.parts.part import Candidates, Catalogue, HistoryPart, Scorer
+from tfgraphrec.parts.part import Candidates, Catalogue, Common, HistoryPart, Scorer
 from tfgraphrec.recipes.horizon import seconds
 from tfgraphrec.recipes.settings import Settings
 from tfgraphrec.recipes.trend import faded_counts, half_lives
@@ -63,7 +63,7 @@ class Trend(HistoryPart):
             common = tf.stack([tf.math.log1p(degree), share], 1)
             return tf.concat([common, gather_or(counts, candidates.item, 0.0)], 1)
 
-        return Scorer(signals, lambda: tf.tile(catalogue.order[None], [histories.count, 1]))
+        return Scorer(signals, lambda: Common(catalogue.order))
 
 
 class Activity(HistoryPart):

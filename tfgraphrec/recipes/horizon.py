@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tfgraphrec.data import Data
+from tfgraphrec.data import Data, Rows
 from tfgraphrec.errors import DataError
 
 NEXT, ANY = "next", "any"
@@ -74,3 +74,13 @@ def split_latest(data: Data, horizon: Any = None, seed: int = 0) -> tuple[Data, 
             raise DataError(f"The events span less than the horizon {horizon}. Use a shorter one.")
         past, future = (data.with_rows(data.log.take(part)) for part in (~later, later))
     return past, future
+
+
+def as_live(past: Data, rows: Rows) -> Rows:
+    """`rows` at times that a live request could have.
+
+    At an earlier time, a score would draw on the ratings that were made after it.
+    """
+    if past.feedback == "implicit" or not (now := past.log.time[-1]):
+        return rows
+    return rows.replace(time=np.maximum(rows.time, now + 1))

@@ -40,6 +40,9 @@ class Settings:
         half_life: In seconds, of the trend that unknown users get; 0 counts all time alike. By
             default it is the one that predicted the latest events best.
         kind_count: How many kinds of event have signals of their own.
+        dislike_below: Lists neither build on an item that was rated lower, nor aim for one; None
+            counts every rating as a pick. By default it is the data's `positive`, or else the
+            middle of the scale, but at most the median rating.
         optimizer, learning_rate: Of the paper's network and all that is trained with it.
         batch_size: Rows a step; None for all. A step that hides its targets takes at most a
             quarter of the rows.
@@ -66,6 +69,7 @@ class Settings:
     time_span: Whole = 0
     half_life: Whole = 0
     kind_count: Whole = 0
+    dislike_below: Number | None = None
     optimizer: Literal["adam", "rmsprop"] = "adam"
     learning_rate: Amount = 0.01
     batch_size: Count | None = None
@@ -89,6 +93,7 @@ class Settings:
 # What a published recipe does without, unless its paper says otherwise.
 AS_PUBLISHED = {
     "blend": False,
+    "dislike_below": None,
     "patience": None,
     "least_steps": 0,
     "averaging": 0.0,
@@ -108,6 +113,18 @@ def checked(kind: type[SettingsT], values: Mapping[str, Any], owner: str) -> Set
         advice = f"Did you mean {close[0]!r}?" if close else f"It has {', '.join(hints)}."
         raise TypeError(f"{owner} has no setting {name!r}. {advice}")
     return kind(**{name: _plain(name, value, hints[name]) for name, value in values.items()})
+
+
+def search_ranges(settings: Settings, factors: Mapping[str, float]) -> dict[str, tuple[Any, Any]]:
+    """From each setting over its factor to the setting times it. One that is 0 stays off."""
+    hints, ranges = typing.get_type_hints(type(settings), include_extras=True), {}
+    for name, factor in factors.items():
+        if value := getattr(settings, name):
+            low, high = value / factor, value * factor
+            if isinstance(value, int):
+                low, high = math.ceil(low), math.floor(high)
+            ranges[name] = low, min(high, (1 + value) / 2) if hints[name] == Share else high
+    return ranges
 
 
 def _plain(name: str, value: Any, hint: Any) -> Any:

@@ -14,6 +14,8 @@ from tfgraphrec.recipes.settings import AS_PUBLISHED, Amount, Count, Number, Set
 # With more rows than this, `fit` samples unless it is told otherwise.
 MOST_WHOLE_ROWS = 5_000_000
 _MOST_KINDS = 8
+# What `gr.tune` searches in all rating models.
+RATING_SPACE = {"learning_rate": 3, "l2": 10, "dropout": 3, "taste_prior": 4, "factor_width": 2}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -56,8 +58,8 @@ class RatingSettings(RankingSettings):
         max_levels: A finer scale is covered by this many evenly spaced levels.
         profile: Give each node its `RatingProfile`, and start from a baseline predictor.
         taste_width, taste_prior: The width of its item factors, and their prior's precision.
-        factor_width: Of a second model, a factorisation by `UncertainTable`. A rating is the mean
-            of the two. With 0 there is none.
+        factor_width: Of a second model, a factorisation by `UncertainTable`. With 0 there is none.
+        neighbour_width: The rank of the kernel of `NeighbourResiduals`; 0 for no such correction.
         use_time: Add the `TimeContext` of a row that has a time.
         l2: The penalty on the embedding tables.
         mean_rating: What biases are measured from: by default the mean when the model is built.
@@ -69,6 +71,7 @@ class RatingSettings(RankingSettings):
     taste_width: Count = 32
     taste_prior: Amount = 600.0
     factor_width: Whole = 0
+    neighbour_width: Whole = 0
     use_time: bool = False
     l2: Amount = 1e-5
     mean_rating: Number = 0.0
@@ -86,7 +89,16 @@ def list_recipe(data: Data, horizon: Any) -> dict[str, Any]:
         "time_span": span,
         "half_life": trend.best_half_life(data, span, seconds(horizon)),
         "kind_count": min(len(data.kinds), _MOST_KINDS) if len(data.kinds) > 1 else 0,
+        "dislike_below": _dislike_below(data),
     }
+
+
+def _dislike_below(data: Data) -> float | None:
+    if data.feedback != "rating" or data.columns.positive is not None or not len(data):
+        return data.columns.positive
+    # A table of only fours and fives is still on a scale that starts at 1.
+    middle = (min(data.levels[0], 1) + data.levels[-1]) / 2
+    return float(min(middle, np.median(data.rows.value)))
 
 
 def rating_recipe(data: Data) -> dict[str, Any]:
@@ -97,6 +109,8 @@ def rating_recipe(data: Data) -> dict[str, Any]:
         # With few ratings a node, free factors have nothing to learn that priors do not.
         "factor_width": 0 if rows_per_node < 10 else 16 if rows_per_node < 50 else 32,
         "spectral_width": 32 if rows_per_node < 50 else 64,
+        # Every user keeps two vectors of this width.
+        "neighbour_width": 128 if len(data.user_ids) < 200_000 else 32,
         "use_time": bool(data.rows.time.any()),
         "mean_rating": data.rows.value.mean(dtype=np.float64),
     }

@@ -2,5 +2,6 @@
 
 from tfgraphrec.reports.backtesting import backtest
 from tfgraphrec.reports.comparison import compare
+from tfgraphrec.reports.tuning import tune
 
-__all__ = ["backtest", "compare"]
+__all__ = ["backtest", "compare", "tune"]

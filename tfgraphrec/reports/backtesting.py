@@ -56,7 +56,7 @@ def backtest(
     for number in np.flatnonzero(np.diff(bounds)):
         events = data.with_rows(log.take(slice(bounds[number], bounds[number + 1])))
         picks = events.rows.take(data.is_positive(events.rows))
-        picks = picks.take((models[0].graph.edge_of(picks) < 0) | (not exclude_seen))
+        picks = picks.take(~models[0].graph.has_seen(picks) | (not exclude_seen))
         if len(picks):
             table = compare(models, events, k, exclude_seen=exclude_seen).reset_index()
             table.insert(0, "step", number + 1)

@@ -92,6 +92,12 @@ class Cache:
         )
         return Cached(facts, states, catalogue)
 
+    def frozen(self) -> "Cache":
+        """What is cached now, for an export: it can be read, and not loaded again."""
+        frozen = Cache(self._assembly, self._blank_items)
+        frozen._facts, frozen._states = self._facts.frozen(), self._states.frozen()
+        return frozen
+
     def knows_users(self, users: np.ndarray) -> np.ndarray:
         return self._facts.read().user_basis.numpy()[users] != Basis.PRIOR
 
@@ -111,7 +117,7 @@ class Cache:
 
         # A traced function starts all that it can at once. Untraced, a large graph goes through
         # layer by layer.
-        if len(graph.data.edges) > propagation.EDGES_PER_PASS or not self._assembly.graph_parts:
+        if len(graph.edge_rows) > propagation.EDGES_PER_PASS or not self._assembly.graph_parts:
             with forward_only():
                 states = encode(graph.tensor)
         else:

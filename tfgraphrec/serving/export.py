@@ -15,6 +15,7 @@ from tfgraphrec.errors import DataError
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.schema import ITEM, SIDES, USER
 from tfgraphrec.serving.filters import filterable
+from tfgraphrec.serving.indexing import IndexKind, indexed
 from tfgraphrec.serving.model_card import model_card
 from tfgraphrec.serving.runner import ListRequest, Runner
 from tfgraphrec.serving.signatures import Signatures, Tensors
@@ -30,6 +31,7 @@ def export(
     request: ListRequest,
     title: str,
     facts: Mapping[str, Any],
+    index: IndexKind | None = None,
 ) -> Path:
     """Publishes the next version under `base`. `title` and `facts` go into its model card."""
     graph, allowed = runner.pipeline.graph, request.allowed
@@ -37,10 +39,12 @@ def export(
         raise ValueError(f"k can be at most {_MOST_K:,}: every list is padded to it.")
     if allowed is not None and not allowed.any():
         raise DataError("None of the candidates is an item that the model knows.")
+    runner, search = indexed(runner, request, index)
     options = {
         "k": request.k,
         "exclude_seen": request.exclude_seen,
         "candidates": "all" if allowed is None else int(allowed.sum()),
+        **search,
         "tfgraphrec": __version__,
         "tensorflow": tf.__version__,
     }

@@ -3,7 +3,7 @@
 request -> each source's candidates -> rules -> signals -> blend -> list
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,17 +13,21 @@ from tfgraphrec.graph.histories import EVENTS_SPEC, Histories, followed_by, in_o
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged, gather_or, take, where
 from tfgraphrec.graph.schema import INDEX, ITEM, NEW, RATED, USER, Edges, Nodes, encoder_graph
+from tfgraphrec.layers.clustered_top_k import ClusteredTopK
 from tfgraphrec.layers.tracing import any_length, traced
 from tfgraphrec.parts.assembly import Assembly
-from tfgraphrec.parts.part import Candidates, Catalogue, Pairs, Scorer, States
+from tfgraphrec.parts.part import Candidates, Catalogue, Common, Pairs, Products, Scorer, States
 from tfgraphrec.parts.prior import bounds_of
 from tfgraphrec.serving.cache import Basis, Cache, Cached, item_embeddings
 from tfgraphrec.serving.filters import Filters
 from tfgraphrec.serving.rules import OUT, RULES_SPEC, Rules, Selection, Selector
+from tfgraphrec.serving.search import Found, Search, either
 
 # Finite, because strict JSON parsers reject the server's "-Infinity".
 PADDING_SCORE = -1e9
 _TELLING_DEGREE = 10
+# With more items, hashing a source's few scores is faster than a pass over a row of all.
+MOST_DENSE_ITEMS = 150_000
 
 
 class Queries(NamedTuple):
@@ -61,7 +65,22 @@ class Pipeline:
     def __init__(self, assembly: Assembly, graph: ModelGraph, blank_items: Basis) -> None:
         self.assembly, self.graph, self._blank_items = assembly, graph, blank_items
         self.cache = Cache(assembly, blank_items)
-        self.select = Selector(Filters(graph.data), len(graph.data.item_ids))
+        size = len(graph.data.item_ids)
+        self.select = Selector(Filters(graph.data), size)
+        self.search = Search(size, size > MOST_DENSE_ITEMS)
+
+    def searched_keys(self) -> dict[str, tf.Tensor]:
+        """By source, the item vectors of those that retrieve by products."""
+        scorers = self._scorers(self.cache.read(), self.known(tf.constant([0])))[0]
+        scores = {part.name: scorers[part.name].retrieve() for part in self.assembly.sources}
+        return {name: x.keys for name, x in scores.items() if isinstance(x, Products)}
+
+    def frozen(self, indexes: Mapping[str, ClusteredTopK]) -> "Pipeline":
+        """This pipeline as it is now, for an export. Some sources may search `indexes`."""
+        frozen = Pipeline(self.assembly, self.graph, self._blank_items)
+        frozen.cache, frozen.select = self.cache.frozen(), self.select
+        frozen.search = Search(self.search.item_count, self.search.sparse or bool(indexes), indexes)
+        return frozen
 
     def recommend(self, user: tf.Tensor, rules: Rules) -> Ranked:
         return self._rank(self.known(user), rules)
@@ -75,7 +94,7 @@ class Pipeline:
         cached, queries = self.cache.read(), self.known(user)
         scorers, histories = self._scorers(cached, queries)
         selection = self.select(rules, queries.events, histories.seen)
-        scores, items = selection.best(self._first_source(cached, queries, scorers), rules.k)
+        scores, items = self._first_source(cached, queries, scorers, selection, 0)
         return _padded(items, scores, queries.basis)
 
     def similar_items(self, item: tf.Tensor, rules: Rules) -> Lists:
@@ -113,16 +132,24 @@ class Pipeline:
         return gather_or(states[side == ITEM].embedding, position, 0.0)
 
     def score(
-        self, user: tf.Tensor, item: tf.Tensor, time: tf.Tensor | None = None, blended: bool = True
+        self,
+        user: tf.Tensor,
+        item: tf.Tensor,
+        time: tf.Tensor | None = None,
+        blended: bool = True,
+        without: str = "",
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The scores of pairs [B], and their `Basis`.
 
-        An affinity is the blend's or, unless `blended`, the network's own.
+        An affinity is the blend's or, unless `blended`, the network's own. `without` is as in
+        `Pairs`.
         """
         cached = self.cache.read()
         basis = gather_or(cached.facts.item_basis, item, Basis.PRIOR)
         pairs = Candidates(user, item, tf.maximum(item, 0), cached.catalogue)
-        return self._score(cached, [x.items for x in cached.states], pairs, basis, time, blended)
+        return self._score(
+            cached, [x.items for x in cached.states], pairs, basis, time, blended, without
+        )
 
     def score_new_items(self, user: tf.Tensor, features: Sequence[tf.Tensor]) -> tf.Tensor:
         """The score of each user [B] for an item known only by its raw features."""
@@ -194,21 +221,25 @@ class Pipeline:
         cached, sources = self.cache.read(), self.assembly.sources
         scorers, histories = self._scorers(cached, queries)
         selection = self.select(rules, queries.events, histories.seen)
-        first = self._first_source(cached, queries, scorers)
+        proposed = sources[0].proposes if sources else 0
+        first = self._first_source(cached, queries, scorers, selection, proposed)
         if not sources:
-            scores, items = selection.cut(*selection.best(first, selection.depth))
+            scores, items = selection.cut(*first)
             by_count = self.assembly.predicts == "affinity"
             basis = tf.fill(tf.shape(queries.basis), Basis.POPULAR if by_count else Basis.PRIOR)
             none = tf.zeros([0], tf.int32)
             return Ranked(_padded(items, scores, basis), none, none, tf.zeros([0, 0]))
 
-        others = [(scorers[part.name].retrieve(), part.proposes) for part in sources[1:]]
-        items, behind = _union(selection, (first, sources[0].proposes), others)
+        others = [
+            self.search.best(part.name, scorers[part.name].retrieve(), selection, part.proposes)
+            for part in sources[1:]
+        ]
+        items, behind = _union(first, proposed, others)
         is_candidate, width = (items >= 0) & (behind < 0), tf.shape(items)[1]
         cell, grid = where(tf.reshape(is_candidate, [-1])), tf.maximum(items, 0)
         owner, item = cell // width, tf.gather(tf.reshape(items, [-1]), cell)
         signals = self._signals(
-            scorers, Candidates(owner, item, item, cached.catalogue, grid, cell)
+            scorers, Candidates(owner, item, item, cached.catalogue, grid, cell, self.search.sparse)
         )
         blended = self.assembly.blend(signals)
         floor = tf.math.unsorted_segment_min(blended, owner, histories.count)
@@ -223,22 +254,32 @@ class Pipeline:
         return Ranked(_padded(items, scores, basis), owner, item, signals)
 
     def _first_source(
-        self, cached: Cached, queries: Queries, scorers: dict[str, Scorer]
-    ) -> tf.Tensor:
-        """Its scores [B, I]. A user whom nothing is known of gets the prior's order."""
-        common, personal = cached.catalogue.order[None], queries.basis != Basis.PRIOR
+        self,
+        cached: Cached,
+        queries: Queries,
+        scorers: dict[str, Scorer],
+        selection: Selection,
+        count: int,
+    ) -> Found:
+        """Its best, enough for a whole list. A user whom nothing is known of gets the prior's."""
+
+        def prior() -> Found:
+            common = Common(cached.catalogue.order)
+            return self.search.best("", common, selection, count, fills=True)
+
         if not self.assembly.sources:
-            return tf.tile(common, [tf.size(personal), 1])
-        own = scorers[self.assembly.sources[0].name].retrieve()
-        return tf.cond(
-            tf.reduce_all(personal), lambda: own, lambda: tf.where(personal[:, None], own, common)
-        )
+            return prior()
+        name = self.assembly.sources[0].name
+        own = self.search.best(name, scorers[name].retrieve(), selection, count, fills=True)
+        return either(queries.basis != Basis.PRIOR, own, prior)
 
     def _scorers(
         self, cached: Cached, queries: Queries, items: Sequence[States] | None = None
     ) -> tuple[dict[str, Scorer], Histories]:
         assembly, facts = self.assembly, cached.facts
-        histories = Histories.of(queries.events, self.graph.data, facts.now)
+        histories = Histories.of(
+            queries.events, self.graph.data, facts.now, self.graph.dislike_below
+        )
         items = [states.items for states in cached.states] if items is None else items
         scorers = {
             part.name: part.scorer(*states)
@@ -259,6 +300,7 @@ class Pipeline:
         item_basis: tf.Tensor,
         time: tf.Tensor | None,
         blended: bool,
+        without: str = "",
     ) -> tuple[tf.Tensor, tf.Tensor]:
         assembly, prior = self.assembly, cached.facts.prior
         fallback = gather_or(prior.user_bias, pairs.user, 0.0) + gather_or(
@@ -276,7 +318,7 @@ class Pipeline:
             scores = assembly.blend(self._signals(scorers, pairs._replace(user=place)))
         else:
             scores = assembly.network.score(
-                queries.states[0], items[0], Pairs(place, pairs.row, time)
+                queries.states[0], items[0], Pairs(place, pairs.row, time, without=without)
             )
         # An answer is as good as the weaker of its two sides.
         basis = tf.maximum(tf.gather(queries.basis, place), item_basis)
@@ -290,11 +332,15 @@ class Pipeline:
         """Encodes a graph of just the visitors and their items."""
         cached, data = self.cache.read(), self.graph.data
         facts, events = cached.facts, in_order(events, cached.facts.now)
-        histories = Histories.of(events, data, facts.now)
-        latest = histories.latest_of(histories.seen)
+        histories = Histories.of(events, data, facts.now, self.graph.dislike_below)
+        is_edge = histories.seen
+        if self.graph.positives_only:  # As in `ModelGraph.edge_rows`.
+            goals = histories.per_pair(tf.cast(histories.seen, tf.int32))
+            is_edge |= tf.gather(goals, histories.pair) == 0
+        latest = histories.latest_of(is_edge)
         user, item, rating, positive, time = (
             tf.gather(getattr(histories, name), latest)
-            for name in ("user", "item", "rating", "positive", "time")
+            for name in ("user", "item", "rating", "liked", "time")
         )
         rating = tf.where(tf.math.is_finite(rating), rating, facts.mean_rating)
         rating = tf.clip_by_value(rating, data.levels[0], data.levels[-1])
@@ -318,23 +364,18 @@ class Pipeline:
         )
 
 
-def _union(
-    selection: Selection,
-    first: tuple[tf.Tensor, int],
-    others: list[tuple[tf.Tensor, int]],
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """The distinct items [B, C] that sources with these scores and counts propose; -1 is none.
+def _union(first: Found, proposed: int, others: list[Found]) -> tuple[tf.Tensor, tf.Tensor]:
+    """The distinct items [B, C] that the sources have found; -1 is none.
 
     The candidates do not depend on k, so a short list is the start of a long one. A long one is
     filled up from the first source: the second result says how far such an item is behind that
     source's last candidate, and is -1 for a candidate.
     """
-    values, found = selection.best(first[0], tf.maximum(selection.depth, first[1]))
-    last = tf.reduce_min(values[:, : first[1]], 1, keepdims=True)
-    filler = tf.range(tf.shape(found)[1]) >= first[1]
+    values, found = first
+    last = tf.reduce_min(values[:, :proposed], 1, keepdims=True)
+    filler = tf.range(tf.shape(found)[1]) >= proposed
     columns = [(tf.where(values > OUT, found, -1), tf.where(filler, last - values, -1.0))]
-    for scores, count in others:
-        values, found = selection.best(scores, tf.constant(count))
+    for values, found in others:
         # A source that has nothing to say about an item scores it 0.
         columns.append((tf.where((values > OUT) & (values != 0), found, -1), -tf.ones_like(values)))
     items, behind = (tf.concat(column, 1) for column in zip(*columns, strict=True))

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfgraphrec.graph.ragged import Ragged, take
+from tfgraphrec.graph.ragged import Ragged, as_matrix, pair_keys, take
 from tfgraphrec.layers.propagation import add_at
+from tfgraphrec.layers.top_k import top_k
 from tfgraphrec.layers.tracing import traced
+from tfgraphrec.parts.part import Cells
 from tfgraphrec.serving.filters import Filters
-from tfgraphrec.serving.top_k import top_k
 
 OUT = float("-inf")
 _POSITIONS = tf.TensorSpec([None], tf.int32)
@@ -64,12 +65,14 @@ class Selection(NamedTuple):
     """One request's rules, ready to apply.
 
     Attributes:
+        count: B.
         allowed: [B or 1, I or 1].
         blocked: [K, 2], further cells of list and item that are out.
         limits: As `Filters.limits` gives them.
     """
 
     k: tf.Tensor
+    count: tf.Tensor
     allowed: tf.Tensor
     blocked: tf.Tensor
     limits: tuple[tf.Tensor, tf.Tensor, tf.Tensor]
@@ -77,6 +80,23 @@ class Selection(NamedTuple):
     def best(self, scores: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The `count` highest of `scores` [B, I] that the rules allow, and their items."""
         return _select()(scores, self.allowed, self.blocked, count)
+
+    def best_of(self, cells: Cells, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Like `best`, among just the items that `cells` name. The rest of a row is `OUT`."""
+        return _select_cells()(cells, self.allowed, self.blocked, self.count, count)
+
+    @property
+    def is_narrow(self) -> tf.Tensor:
+        """[B]: whether a list may hold under half of the items, or has a limit."""
+        few = 2 * tf.math.count_nonzero(self.allowed, 1, dtype=tf.int32) < tf.shape(self.allowed)[1]
+        return few | (self._per_list(self.limits[0]) > 0)
+
+    @property
+    def most_blocked(self) -> tf.Tensor:
+        return tf.maximum(tf.reduce_max(self._per_list(self.blocked[:, 0])), 0)
+
+    def _per_list(self, owners: tf.Tensor) -> tf.Tensor:
+        return tf.math.unsorted_segment_sum(tf.ones_like(owners), owners, self.count)
 
     @property
     def depth(self) -> tf.Tensor:
@@ -99,7 +119,8 @@ class Selector:
         """For users with these `events`, of which those in the mask `seen` count as their own."""
         own = _cells(events, seen & tf.gather(rules.exclude_seen, events.owners))
         allowed, limits = self._apply(rules)
-        return Selection(rules.k, allowed, tf.concat([own, _cells(rules.excluded)], 0), limits)
+        blocked = tf.concat([own, _cells(rules.excluded)], 0)
+        return Selection(rules.k, tf.size(rules.restricted), allowed, blocked, limits)
 
     def _masks(self, rules: Rules) -> tuple[tf.Tensor, tuple]:
         def narrowed() -> tuple[tf.Tensor, tuple]:
@@ -131,6 +152,33 @@ def _select() -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
 
     matrices = (tf.TensorSpec([None, None], x) for x in (tf.float32, tf.bool, tf.int32))
     return traced(select, *matrices, RULES_SPEC.k)
+
+
+@functools.cache
+def _select_cells() -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
+    def select(
+        cells: Cells, allowed: tf.Tensor, blocked: tf.Tensor, lists: tf.Tensor, count: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        keys = [pair_keys(cells.user, cells.item), pair_keys(blocked[:, 0], blocked[:, 1])]
+        distinct, place = tf.unique(tf.concat(keys, 0))
+        values = tf.concat([cells.value, tf.fill(tf.shape(keys[1]), OUT)], 0)
+        # Pairs stay in the order of their first record, so those that are only blocked come last.
+        size = tf.maximum(tf.reduce_max(place[: tf.size(cells.user)]), -1) + 1
+        sums = tf.math.unsorted_segment_sum(values, place, tf.size(distinct))[:size]
+        user, item = (tf.cast(x[:size], tf.int32) for x in (distinct // 2**32, distinct % 2**32))
+        mask = tf.gather_nd(allowed, tf.minimum(tf.stack([user, item], 1), tf.shape(allowed) - 1))
+        rows = Ragged.group(user, lists)
+        column = tf.range(size) - tf.gather(rows.splits, user)
+        width = tf.maximum(tf.reduce_max(rows.lengths), count)
+        # Each cell holds 1 + its pair's place, and the padding 0.
+        places = as_matrix(user, column, tf.range(size) + 1, lists, width)
+        sums = tf.pad(tf.where(mask, sums, OUT), [[1, 0]], constant_values=OUT)
+        values, best = top_k(tf.gather(sums, places), count)
+        return values, tf.gather(tf.pad(item, [[1, 0]]), tf.gather(places, best, batch_dims=1))
+
+    cells, number = Cells(_POSITIONS, _POSITIONS, tf.TensorSpec([None])), RULES_SPEC.k
+    matrices = (tf.TensorSpec([None, None], x) for x in (tf.bool, tf.int32))
+    return traced(select, cells, *matrices, number, number)
 
 
 @functools.cache

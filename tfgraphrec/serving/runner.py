@@ -84,12 +84,15 @@ class Runner:
         time: np.ndarray,
         size: int | None = None,
         blended: bool = True,
+        without: str = "",
     ) -> np.ndarray:
         assembly = self.pipeline.assembly
         specs = (_POSITIONS, _POSITIONS, tf.TensorSpec([None], tf.int64))
         blended = assembly.predicts == "affinity" and (blended or assembly.network is None)
         function = self._traced(
-            ("score", blended), lambda u, i, t: self.pipeline.score(u, i, t, blended)[0], *specs
+            ("score", blended, without),
+            lambda u, i, t: self.pipeline.score(u, i, t, blended, without)[0],
+            *specs,
         )
         return self._by_user(lambda at: function(user[at], item[at], time[at]), user, size, blended)
 

@@ -68,6 +68,9 @@ def upgraded(saved: Saved) -> Saved:
     weights = {_renamed(name, names): values for name, values in saved.weights.items()}
     if not old.get("profile", True):  # Without a baseline predictor, nothing read the spectrum.
         weights = {name: x for name, x in weights.items() if "/spectrum/" not in name}
+    if "profile" in old:  # The mix starts at the weights that were fixed.
+        shifts = 1 + bool(old["profile"] and old["factor_width"]) + old["use_time"]
+        weights["predictor/mix/gains"] = np.zeros((shifts, 3), np.float32)
     pairs = np.unique(rows.pairs())
     progress = {"trained_pairs": pairs, "tuned_pairs": pairs[:0]}
     progress["trained_until"] = np.array(rows.time.max())
@@ -90,8 +93,10 @@ def _settings(old: Settings) -> Settings:
         "time_span": 0,
         "half_life": 0,
         "kind_count": 0,
+        "dislike_below": None,
         "optimizer": "rmsprop" if paper and "attention_width" in old else "adam",
         "held_out_items": 0.05 if "transfer" in old else 0.0,
+        **({"neighbour_width": 0} if "profile" in old else {}),
     }
 
 

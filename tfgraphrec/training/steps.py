@@ -58,7 +58,7 @@ class Steps:
             "user": rows.user,
             "item": rows.item,
             "value": as_targets(data, rows, assembly.predicts).value,
-            "positive": data.is_positive(rows).astype(np.float32),
+            "positive": graph.is_liked(rows).astype(np.float32),
             "edge": graph.edge_of(rows),
         } | ({"time": rows.time} if graph.timed else {})
         negatives = any(part.needs_negatives for part in assembly.graph_parts)

@@ -186,6 +186,8 @@ class Trainer:
         if not len(earlier.trained_pairs):
             self.record = dataclasses.replace(self.record, best_epochs=best)
 
+        if settings.recipe != "paper" and (held.is_whole or not len(earlier.trained_pairs)):
+            self._calibrate(graph, held.scored)
         learner = self._sequence_trainer(job)
         if assembly.learns_blend and (held.is_whole or not assembly.blend.is_learned):
             if learner is not None:
@@ -212,8 +214,10 @@ class Trainer:
     ) -> keras.callbacks.History:
         """Epochs of Keras's `fit` on the rows of these `events`."""
         model, settings, strategy = self._model, self._settings, self._model.distribute_strategy
-        data = graph.data if len(events) == len(graph.data.log) else graph.data.with_rows(events)
-        rows = data.edges.take(data.is_positive(data.edges)) if graph.positives_only else data.rows
+        part = graph if len(events) == len(graph.data.log) else graph.with_events(events)
+        rows = part.data.rows
+        if graph.positives_only:
+            rows = part.edge_rows.take(part.is_liked(part.edge_rows))
         if not len(rows):
             raise DataError("There are no rows to train on. Pass data with at least one positive.")
         rows = rows.take(order_by(rows.user, rows.item))
@@ -258,6 +262,15 @@ class Trainer:
                 self._reset(untouched or {}, before)
         self.epochs_run += len(history.epoch)
         return history
+
+    def _calibrate(self, graph: ModelGraph, events: Rows) -> None:
+        data, strategy = graph.data, self._model.distribute_strategy
+        rows = events.take((events.user < len(data.user_ids)) & (events.item < len(data.item_ids)))
+        rows = rows.take(data.is_goal(rows))
+        with forward_only():
+            for part in self._assembly.graph_parts if len(rows) else ():
+                for weight, value in part.calibrated(graph.tensor, rows):
+                    weight.assign(np.float32(agreed(strategy, value)))
 
     def _learn_blend(self, graph: ModelGraph, held: HoldOut, validator: Validator) -> None:
         """At each cut the graph has the events before it, as it would after an `update`."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfgraphrec.data import Data
 from tfgraphrec.errors import DataError
-from tfgraphrec.recipes.horizon import ANY, NEXT, horizon_for, split_latest
+from tfgraphrec.recipes.horizon import ANY, NEXT, as_live, horizon_for, split_latest
 
 # More would sharpen the figures little, and each costs a pass over the catalogue for every model.
 _MOST_TEST_USERS = 20_000
@@ -60,10 +60,7 @@ def as_test(train: Data, held_out: Data, seed: int) -> Data:
     if len(users) > _MOST_TEST_USERS:
         chosen = np.random.default_rng(seed).choice(users, _MOST_TEST_USERS, replace=False)
         rows = rows.take(np.isin(rows.user, chosen))
-    if train.feedback != "implicit" and (now := train.log.time[-1]):
-        # At an earlier time a score would draw on the ratings that were made after it.
-        rows = rows.replace(time=np.maximum(rows.time, now + 1))
-    return held_out.with_rows(rows)
+    return held_out.with_rows(as_live(train, rows))
 
 
 def period(data: Data) -> str:

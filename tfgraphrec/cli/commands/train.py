@@ -2,7 +2,7 @@
 
 import contextlib
 from argparse import Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tfgraphrec._version import __version__
 from tfgraphrec.cli.backup import backing_up, check_backup
@@ -34,6 +34,8 @@ def train_and_publish(data: Data, options: Namespace, results: Results) -> Statu
     choice, split = choose(data, options.model, settings), hold_out(data, settings)
     this_run = {"tfgraphrec": __version__, "data": options.backup and digest(data)}
     this_run |= {"model": choice.model, "epochs": options.epochs, "sampled": options.sampled}
+    if options.tune and (options.backup or options.mirrored):
+        raise DataError("--tune goes with neither --backup nor --mirrored. Leave one out.")
     check_backup(options.backup, this_run := this_run | settings)
 
     with start_strategy(options.mirrored).scope():
@@ -44,8 +46,11 @@ def train_and_publish(data: Data, options: Namespace, results: Results) -> Statu
         results.add(repr(data), data=data.summary(), interrupted=False)
         results.add(f"Training {choice.model}, because {choice.reason}", **choice._asdict())
         try:
-            with backing_up(options.backup, this_run, chief) as callbacks:
-                model.fit(epochs=options.epochs, sampled=options.sampled, callbacks=callbacks)
+            if options.tune:
+                model = _tuned(model, settings, options, results)
+            else:
+                with backing_up(options.backup, this_run, chief) as callbacks:
+                    model.fit(epochs=options.epochs, sampled=options.sampled, callbacks=callbacks)
             if chief:
                 comparison = Comparison({model.name: model}, split.test, repeats=options.repeats)
                 findings = comparison.report([model.name], split.description, results)
@@ -67,6 +72,32 @@ def train_and_publish(data: Data, options: Namespace, results: Results) -> Statu
         if checked and (reasons := _objections(folder, model, comparison, findings)):
             return reject(folder, model, record, reasons, results)
         return publish(folder, model, record, results)
+
+
+def _tuned(
+    model: "Recommender", settings: dict[str, Any], options: Namespace, results: Results
+) -> "Recommender":
+    """The best model of this kind on its data, which holds no test row."""
+    from tfgraphrec.reports import tune
+
+    if not model.parameters:
+        raise DataError(f"{model.name} is a baseline, and has nothing to tune.")
+    fitting = {"epochs": options.epochs, "sampled": options.sampled}
+    try:
+        best, trials = tune(
+            type(model),
+            model.data,
+            options.tune,
+            exclude_seen=not options.repeats,
+            **fitting,
+            **settings,
+        )
+    except ImportError as error:
+        raise DataError(str(error)) from None
+    chosen = {name: getattr(best.settings, name) for name in trials.columns[3:]}
+    again = " ".join(f"--set {name}={x}" for name, x in chosen.items())
+    results.add(f"The best of {len(trials)} trials: {again}", trials=len(trials), tuned=chosen)
+    return best
 
 
 def _objections(

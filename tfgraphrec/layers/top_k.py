@@ -10,7 +10,7 @@ def top_k(scores: tf.Tensor, k: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
     Of equal scores the lower column comes first, so a top 10 is the start of a top 100.
     """
-    rows, width = tf.unstack(tf.shape(scores))
+    rows, width = tf.unstack(tf.shape(scores), 2)
     k = tf.minimum(k, width)
 
     def by_blocks() -> tuple[tf.Tensor, tf.Tensor]:

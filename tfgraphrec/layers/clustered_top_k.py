@@ -1,0 +1,126 @@
+"""An approximate index of the largest products, on ops that TF Serving has."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_recommenders as tfrs
+from scipy.cluster import vq
+
+from tfgraphrec.layers.top_k import top_k
+
+# The score of a block's padding. It is finite, as 0 times infinity would be NaN.
+_NOTHING = -1e30
+_POINTS_PER_CLUSTER, _ROUNDS, _ROWS_PER_PASS = 48, 8, 8192
+
+
+class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
+    """Scores only the candidates in the clusters whose means score highest.
+
+        probed(q) = the top `probes` blocks b by q · mean(x_i for i in b)
+        out(q)    = the top k of q · x_i, for i in probed(q)
+
+    `index` finds about √N clusters by k-means, and cuts them into blocks of one size. A call takes
+    queries [B, D] and returns scores and identifiers [B, k]. It probes more blocks if k needs
+    them. Where those hold too few all the same, the last scores are −∞.
+
+    Args:
+        query_model: Turns raw features into queries, as in TFRS's `BruteForce`.
+        probed_share: The share of the blocks that a query probes. `probe` changes it later.
+    """
+
+    def __init__(
+        self,
+        query_model: Any = None,
+        k: int = 10,
+        *,
+        probed_share: float = 0.05,
+        seed: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(k=k, **kwargs)
+        self.query_model, self._seed, self._blocks = query_model, seed, None
+        self._share = tf.Variable(0.0, trainable=False, name="probed_share")
+        self.probe(probed_share)
+
+    def probe(self, share: float) -> None:
+        """Sets the share of the blocks that are probed, for functions that are traced too."""
+        if not 0 < share <= 1:
+            raise ValueError(f"The probed share must be above 0 and at most 1; got {share!r}.")
+        self._share.assign(share)
+
+    def index(self, candidates: tf.Tensor, identifiers: tf.Tensor | None = None) -> "ClusteredTopK":
+        vectors = np.asarray(candidates, np.float32)
+        if vectors.ndim != 2 or not vectors.size or not np.isfinite(vectors).all():
+            raise ValueError(f"candidates must be a matrix of finite numbers; got {vectors.shape}.")
+        names = tf.range(len(vectors)) if identifiers is None else tf.convert_to_tensor(identifiers)
+        if names.shape[0] != len(vectors):
+            raise ValueError(f"Got {len(vectors)} candidates and {names.shape[0]} identifiers.")
+        members = _blocks(vectors, np.random.default_rng(self._seed))
+        real = members >= 0
+        blocks = np.zeros((*members.shape, vectors.shape[1] + 1), np.float32)
+        blocks[real, :-1], blocks[~real, -1] = vectors[members[real]], _NOTHING
+        means = blocks[..., :-1].sum(1) / real.sum(1, keepdims=True).astype(np.float32)
+        self._blocks, self._means, self._identifiers = (
+            tf.Variable(x, trainable=False)
+            for x in (blocks, means, tf.gather(names, np.maximum(members, 0).ravel()))
+        )
+        self._reset_tf_function_cache()
+        return self
+
+    def call(self, queries: Any, k: Any = None) -> tuple[tf.Tensor, tf.Tensor]:
+        if self._blocks is None:
+            raise ValueError("Call index before the first query.")
+        queries = queries if self.query_model is None else self.query_model(queries)
+        k, (count, size, _) = self._k if k is None else k, self._blocks.shape
+        probes = tf.cast(tf.math.ceil(self._share * count), tf.int32)
+        probes = tf.minimum(tf.maximum(probes, (2 * k + size - 1) // size + 1), count)
+        probed = tf.math.top_k(tf.matmul(queries, self._means, transpose_b=True), probes).indices
+        scores = self._products(tf.pad(queries, [[0, 0], [0, 1]], constant_values=1), probed)
+        scores, places = top_k(tf.reshape(scores, [tf.shape(probed)[0], probes * size]), k)
+        slots = tf.gather(probed, places // size, batch_dims=1) * size + places % size
+        found = tf.gather(tf.convert_to_tensor(self._identifiers), slots)
+        return tf.where(scores > _NOTHING / 2, scores, float("-inf")), found
+
+    def is_exact(self) -> bool:
+        return False
+
+    def _products(self, queries: tf.Tensor, probed: tf.Tensor) -> tf.Tensor:
+        """[B · probes, size]. Each block is read once, for all the queries that probe it."""
+        blocks, wanted = tf.convert_to_tensor(self._blocks), tf.reshape(probed, [-1])
+        order = tf.math.top_k(-wanted, tf.size(wanted)).indices
+        distinct, _, counts = tf.unique_with_counts(tf.gather(wanted, order))
+        bounds = tf.pad(tf.cumsum(counts), [[1, 0]])
+        askers = tf.gather(queries, order // tf.shape(probed)[1])
+
+        def multiply(n: tf.Tensor, found: tf.TensorArray) -> tuple:
+            some, block = askers[bounds[n] : bounds[n + 1]], blocks[distinct[n]]
+            return n + 1, found.write(n + 1, tf.matmul(some, block, transpose_b=True))
+
+        # The empty first entry gives an empty batch a shape.
+        found = tf.TensorArray(tf.float32, tf.size(distinct) + 1, infer_shape=False)
+        start = 0, found.write(0, tf.zeros([0, blocks.shape[1]]))
+        found = tf.while_loop(lambda n, _: n < tf.size(distinct), multiply, start)[1]
+        return tf.gather(found.concat(), tf.math.invert_permutation(order))
+
+
+def _blocks(vectors: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """[L, M]: the rows of `vectors` in each block, padded with -1."""
+    count = math.isqrt(len(vectors))
+    sample = vectors[random.permutation(len(vectors))[: _POINTS_PER_CLUSTER * count]]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "One of the clusters is empty")  # It gets no block.
+        centres = vq.kmeans2(sample, sample[:count], _ROUNDS, minit="matrix")[0]
+    passes = np.array_split(vectors, len(vectors) // _ROWS_PER_PASS + 1)
+    cluster = np.concatenate([vq.vq(x, centres, check_finite=False)[0] for x in passes])
+    # Those that reach furthest in a cluster's direction share its first block.
+    order = np.lexsort((-np.einsum("nd,nd->n", vectors, centres[cluster]), cluster))
+    # Half the mean cluster, in whole cache lines so that a block is read without a copy.
+    size, sizes = 16 * math.ceil(count / 32), np.bincount(cluster)
+    padded = -(-sizes // size) * size
+    shift = np.cumsum(padded - sizes) - (padded - sizes)
+    members = np.full(padded.sum(), -1, np.int32)
+    members[np.arange(len(order)) + shift[cluster[order]]] = order
+    return members.reshape(-1, size)
