@@ -23,7 +23,7 @@ NARROW["GCMC"] |= {"hidden_width": 10}
 NARROW["GMCF"] |= {"hidden_width": 4}
 NARROW["GraphRec"] |= {"attention_width": 4}
 NARROW_PARTS = {"retrieval_width": 4, "spectral_width": 4}
-NARROW_RATINGS = NARROW_PARTS | {"taste_width": 4, "factor_width": 4}
+NARROW_RATINGS = NARROW_PARTS | {"taste_width": 4, "factor_width": 4, "neighbour_width": 4}
 PARTS = {"GCMC": NARROW_RATINGS, "GraphRec": NARROW_RATINGS, "GMCF": NARROW_PARTS}
 
 
