@@ -1,6 +1,6 @@
 """Gives TransGRec a pretrained text encoder's vectors, in place of the words' TF-IDF.
 
-    pip install onnxruntime tokenizers huggingface_hub
+    pip install onnxruntime "tokenizers>=1" huggingface_hub
     python examples/text_encoder.py
 
 The encoder is all-MiniLM-L6-v2, which the first run downloads. Any other does as well: a column of
@@ -23,14 +23,13 @@ ENCODER = "Xenova/all-MiniLM-L6-v2"
 
 def encode(texts: Sequence[str], batch_size: int = 64) -> list[np.ndarray]:
     """For each text, the mean of its tokens' vectors."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
-    tokenizer.enable_padding()
-    tokenizer.enable_truncation(256)
+    tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json")).compile()
     network = onnxruntime.InferenceSession(hf_hub_download(ENCODER, "onnx/model.onnx"))
     vectors: list[np.ndarray] = []
     for start in range(0, len(texts), batch_size):
         batch = tokenizer.encode_batch(texts[start : start + batch_size])
         ids, mask = np.array([x.ids for x in batch]), np.array([x.attention_mask for x in batch])
+        ids, mask = (x[:, : mask.sum(1).max()] for x in (ids, mask))  # It pads all to 128 tokens.
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
         states = network.run(None, inputs)[0] * mask[..., None]
         vectors += list(states.sum(1) / mask.sum(1, keepdims=True))

@@ -1,5 +1,6 @@
 """Models that are trained once on the sample shop and shared by all tests. Do not change them."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,27 @@ from tests.cases import MODELS, case_of
 # Most graphs here run a few times, and optimising them would take two fifths of the suite's time.
 # The C++ loader and every test that starts a process still run optimised graphs.
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
+
+# By test, the ids of the cases that every run has. The others repeat those, and are marked slow.
+QUICK_CASES = {
+    "test_a_pages_python_runs_in_an_empty_folder": "README|architecture|data",
+    "test_gcmc_finds_a_checkerboard_on_any_rating_scale": "half stars",
+    "test_a_save_gives_the_answers_that_it_gave": r"^2/[A-Za-z]+$|^1/(GCMC|LightGCN)$|^3/GCMC$",
+    "test_a_model_opens_after_each_call_in_a_random_order": "LightGCN",
+    "test_the_reloaded_model_answers_as_the_model_does": "LightGCN",
+    "test_the_example_requests_get_answers": "LightGCN-in_tensorflow",
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        case = item.callspec.id if hasattr(item, "callspec") else ""
+        # The C++ loader optimises every signature, which takes as long as all of a model's tests.
+        usual = "LightGCN" if "in_loader" in case else ""
+        if not re.search(QUICK_CASES.get(item.originalname, usual), case):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in MODELS])

@@ -36,3 +36,4 @@ jobs:
       # This pulls the image, and fails where the tests would only skip.
       - run: tensorflow_model_server --version
       - run: pytest tests/serving/test_real_server.py
+      - run: pytest -n 2 -m slow

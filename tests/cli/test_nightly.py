@@ -87,6 +87,7 @@ def test_the_rows_of_a_truncated_file_wait_for_the_next_night(cli, live, nights)
     pd.testing.assert_frame_equal(gr.load(live / "model").data.events, shop().log().events)
 
 
+@pytest.mark.slow
 def test_a_shuffled_file_stays_out_and_is_named_every_night(cli, live, nights):
     before = live_files(live)
     run = cli("update", live, nights / "shuffled.csv", "--json")
@@ -140,6 +141,7 @@ def test_ctrl_c_takes_the_file_back(cli, live, nights, monkeypatch):
     assert list(live.glob("waiting/*")) == []
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_lose_no_rows(live, nights):
     update = [sys.executable, "-m", "tfgraphrec", "update", live, "--force"]
     runs = [subprocess.Popen([*update, nights / name]) for name in ("even.csv", "odd.csv")]
@@ -147,6 +149,7 @@ def test_two_runs_at_once_lose_no_rows(live, nights):
     assert (served(live), events_in(live / "model")) == ([1, 2, 3], len(EVENTS))
 
 
+@pytest.mark.slow
 def test_a_table_alone_is_published_once(cli, live, tmp_path):
     (tmp_path / "items.csv").write_text("item\nbrand-new\n")
     for _ in range(2):
@@ -155,6 +158,7 @@ def test_a_table_alone_is_published_once(cli, live, tmp_path):
     assert "brand-new" in gr.load(live / "model").data.item_ids.values
 
 
+@pytest.mark.slow
 def test_what_is_removed_stays_removed(cli, live, nights):
     user, item = NEW["user"].iloc[0], PAST["item"].mode()[0]
     assert cli("update", live, nights / "cut.csv").status == 3
@@ -173,6 +177,7 @@ def test_what_is_removed_stays_removed(cli, live, nights):
     assert [path for path in files if user.encode() in path.read_bytes()] == []
 
 
+@pytest.mark.slow
 def test_later_commands_remember_repeats(cli, live):
     user = PAST["user"].mode()[0]
     model = gr.load(live / "model")

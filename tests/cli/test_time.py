@@ -13,6 +13,7 @@ pytestmark = pytest.mark.xdist_group("time")
 WEEK = 7 * 24 * 3600
 
 
+@pytest.mark.slow
 def test_train_reports_the_last_week_and_publishes_what_learned_from_it(
     cli, files, tmp_path, monkeypatch
 ):

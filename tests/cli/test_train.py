@@ -60,6 +60,7 @@ def test_evaluate_refuses_the_training_file(cli, trained, files):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="It sends SIGINT.")
+@pytest.mark.slow
 def test_a_real_process_starts_quietly_and_keeps_its_model_on_ctrl_c(files, tmp_path):
     command = [sys.executable, "-m", "tfgraphrec", "train", files / "ratings.csv"]
     with subprocess.Popen(
@@ -89,6 +90,7 @@ def test_a_real_process_starts_quietly_and_keeps_its_model_on_ctrl_c(files, tmp_
     assert model.fingerprint() != gr.LightGCN(model.data).fingerprint()
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_the_live_model_and_a_backup_that_only_the_same_run_may_use(
     cli, trained, files, tmp_path, monkeypatch
 ):
@@ -119,6 +121,7 @@ def test_ctrl_c_leaves_the_live_model_and_a_backup_that_only_the_same_run_may_us
     assert (run.status, list((tmp_path / "b").iterdir())) == (0, [])
 
 
+@pytest.mark.slow
 def test_evaluate_gives_pythons_figures_for_a_timed_model(cli, tmp_path):
     past, future = shop().data(users=None, items=None, social=None).split(fractions=(0.9, 0.1))
     model = gr.GCMC(past)
@@ -148,6 +151,7 @@ def test_compare_puts_the_chosen_models_and_their_baselines_in_one_table(cli, fi
     assert ["rmse" in row for row in metrics.values()] == [False, True, False]
 
 
+@pytest.mark.slow
 def test_the_demo_goes_from_data_to_a_reloaded_export(cli, tmp_path, monkeypatch):
     """With a baseline for speed. CI also runs the whole demo, from the built wheel."""
     monkeypatch.chdir(tmp_path)
@@ -159,6 +163,7 @@ def test_the_demo_goes_from_data_to_a_reloaded_export(cli, tmp_path, monkeypatch
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_tune_searches_without_the_test_rows_and_says_how_to_repeat_it(
     cli, files, tmp_path, monkeypatch
 ):

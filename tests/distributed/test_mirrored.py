@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 # Logical devices can only be set up before TensorFlow has run, so this needs its own process.
 PROGRAM = """
 import tfgraphrec as gr
@@ -21,6 +23,7 @@ for case in map(case_of, MODELS):
 """
 
 
+@pytest.mark.slow
 def test_every_model_finds_the_planted_tastes_in_sampled_steps_on_two_devices(repository):
     command = [sys.executable, "-c", PROGRAM]
     result = subprocess.run(command, cwd=repository, capture_output=True, text=True)

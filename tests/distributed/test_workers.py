@@ -50,6 +50,7 @@ def reports(processes):
     return [json.loads(output) for output in outputs]
 
 
+@pytest.mark.slow
 def test_two_workers_share_the_rows_agree_and_match_one(repository, tmp_path):
     with cluster(repository, "tests.distributed.worker", tmp_path) as processes:
         train, valid, test = worker.parts()
@@ -64,6 +65,7 @@ def test_two_workers_share_the_rows_agree_and_match_one(repository, tmp_path):
     assert [version.name for version in (tmp_path / "serving").iterdir()] == ["1"]
 
 
+@pytest.mark.slow
 def test_the_command_line_resumes_after_a_worker_is_killed(repository, tmp_path):
     shop().ratings.to_csv(tmp_path / "rows.csv", index=False)
     out, backup, epochs = tmp_path / "out", tmp_path / "backup", 5

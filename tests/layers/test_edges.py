@@ -120,6 +120,7 @@ def test_a_large_graph_is_merged_chunk_by_chunk(matrices, monkeypatch):
     assert_fit_for_cusparse(matrices)
 
 
+@pytest.mark.slow
 def test_gmcf_trains_on_many_more_rows_than_there_are_pairs(matrices):
     random = np.random.default_rng(0)
     rows = pd.DataFrame(random.integers([100, 8, 2], size=(20_000, 3)))

@@ -94,14 +94,14 @@ def test_gmcf_matches_attributes_for_users_that_it_has_never_seen(feedback):
     assert model.attribute_affinities("side", "tags").shape == (2, 4)
 
 
-@pytest.mark.parametrize("transfer", ["euclidean", "adversarial"])
+@pytest.mark.parametrize("transfer", ["euclidean", "both"])
 def test_transgrec_lists_new_items_among_the_old_on_one_scale(transfer):
     warm, cold = shop().data(rating=None, time=None).split("item", (0.8, 0.2))
     train, held = warm.split(fractions=(0.8, 0.2))
     model = gr.TransGRec(train, transfer=transfer, blend=transfer == "euclidean")
     history = model.fit(verbose=0).history
     assert {"retrieval_loss", "transfer_loss", "val_new_ndcg@20"} <= set(history)
-    assert ("discriminator_loss" in history) == (transfer == "adversarial")
+    assert ("discriminator_loss" in history) == (transfer == "both")
     new = cold.interactions["item"].unique()
     recall = model.evaluate(cold, candidates=new, k=5)["recall@5"]
     assert recall > 2 * 5 / len(new)

@@ -60,6 +60,7 @@ def test_contributions_and_explanations_name_the_planted_parts():
     assert reasons["name"].iloc[0] == "a regular, or looked at"
 
 
+@pytest.mark.slow
 def test_a_live_cart_counts_for_its_item_in_python_and_in_the_export(tmp_path):
     model, _, _ = on_the_log()
     item = model.recommend("u001", 60)["item"].iloc[-1]

@@ -61,7 +61,7 @@ def test_a_sample_has_its_nodes_whole_degrees(social):
 
 
 def test_sums_over_a_sample_estimate_those_over_the_graph():
-    model = gr.LightGCN(shop().data())
+    model = gr.LightGCN(shop().data(), dislike_below=None)
     states = np.random.default_rng(0).random((len(model.data.user_ids), 1), np.float32)
     exact = propagate(model.graph.tensor, RATED, tfgnn.TARGET, states).numpy()[:, 0]
     total, visits, sizes = np.zeros_like(exact), np.zeros_like(exact), []

@@ -32,6 +32,7 @@ def test_also_after_import_tensorflow_and_keras_stays_3():
     assert done.stdout.split() == ["tf_keras", "tf_keras", "tf_keras", "keras"], done.stderr
 
 
+@pytest.mark.slow
 def test_after_tf_keras_was_used_as_keras_3_the_import_says_how_to_restart():
     done = fresh_python("import tensorflow as tf; tf.keras.Model; import tfgraphrec")
     message = done.stderr.splitlines()[-1]

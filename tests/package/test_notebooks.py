@@ -27,6 +27,7 @@ def test_a_notebook_is_valid_has_no_outputs_and_starts_with_the_install_cell(pat
 
 
 @each_notebook
+@pytest.mark.slow
 def test_a_notebook_runs_on_the_sample(path, tmp_path, monkeypatch):
     """The cells are plain Python, so they need no kernel, which would import TensorFlow anew."""
     monkeypatch.chdir(tmp_path)

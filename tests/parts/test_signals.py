@@ -90,7 +90,7 @@ def test_trend_counts_each_buyer_once_at_their_latest_purchase(log, signals):
     bought = log[log["event"] == "buy"].drop_duplicates(["user", "item"], keep="last")
     faded = matrix(bought, 0.5 ** ((log["time"].max() - bought["time"]) / (16 * DAY))).sum(0)
     close(signals["trend/picks_5"][3], np.log1p(10 * faded), 1e-4)
-    close(signals["trend/popularity"][0], np.log1p(matrix(bought).sum(0)))
+    close(signals["trend/popularity"][0], np.log1p(np.sign(matrix(log)).sum(0)))
     age = (log["time"].max() - log.groupby("item")["time"].min()) / (64 * DAY)
     close(signals["trend/newness"][0], -np.log(age + 0.001), 1e-4)
 
@@ -112,7 +112,7 @@ def test_content_and_near_embeddings(log, signals, model):
     close(signals["content/match"], unit(picked @ content) @ content.T, 1e-4)
     with pytest.warns(UserWarning, match="untrained"):
         keys = model.embeddings("item").to_numpy()
-    degree = np.maximum(np.sign(matrix(log, log["event"] == "buy")).sum(0), 1)
+    degree = np.maximum(picked.sum(0), 1)
     close(signals["near_embeddings/all"], unit(picked / np.sqrt(degree) @ keys) @ keys.T, 1e-4)
 
 

@@ -34,12 +34,14 @@ def test_the_recipe_comes_first_and_the_best_trial_is_returned_with_all_rows(mon
     assert model.card.report() is None
 
 
+@pytest.mark.slow
 def test_when_time_is_up_the_first_trial_still_ends():
     model, trials = gr.tune(gr.GCMC, shop().data(), 1e-6, retrieval_width=0, **QUICK)
     assert trials["state"].tolist() == ["complete"]
     assert np.isfinite(trials.loc[0, "rmse"]) and model.is_trained
 
 
+@pytest.mark.slow
 def test_a_trial_that_trails_is_pruned(monkeypatch):
     monkeypatch.setattr("optuna.Trial.should_prune", lambda trial: trial.number == 1)
     model, trials = gr.tune(gr.LightGCN, shop().data(), trials=2, **QUICK)

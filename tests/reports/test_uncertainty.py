@@ -26,5 +26,8 @@ def test_whole_users_are_resampled():
     assert value == pytest.approx(1)
     assert (high - low) / 2 == pytest.approx(1.96 / np.sqrt(100), rel=0.2)
     assert outcomes.activity.tolist() == [0] * 100
-    assert outcomes.estimate("mae", among=np.arange(100) % 2 == 1) == pytest.approx((2, 2, 2))
+    odd = (
+        np.array(sorted(range(100), key=str)) % 2 == 1
+    )  # Users are in the order of their ids' text.
+    assert outcomes.estimate("mae", among=odd) == pytest.approx((2, 2, 2))
     assert np.isnan(outcomes.estimate("mae", among=np.zeros(100, bool))).all()

@@ -32,6 +32,7 @@ def run_with_only_tensorflow(script, *arguments):
 
 
 @pytest.mark.xdist_group("GCMC")
+@pytest.mark.slow
 def test_a_process_with_only_tensorflow_gets_the_same_scores(repository):
     case = case_of("GCMC")
     output = run_with_only_tensorflow(
@@ -62,6 +63,7 @@ def test_our_encoder_trains_and_is_served_in_another_tfgnn_model(repository, tmp
     np.testing.assert_array_equal(in_club > 0.5, example["IN_CLUB"])
 
 
+@pytest.mark.slow
 def test_a_text_encoders_vectors_find_new_items(repository):
     for package in ("onnxruntime", "tokenizers"):
         pytest.importorskip(package)

@@ -109,6 +109,7 @@ def test_candidates_and_exclude_seen_hold_for_every_list(restricted, opened):
         assert sorted(answer["item_id"][0]) == sorted(["", *ITEMS[:3]])
 
 
+@pytest.mark.slow
 def test_candidates_hold_for_similar_items_and_attributes(tmp_path, in_tensorflow):
     users = pd.DataFrame({"user": USERS, "âge": range(8)})
     rows = pd.DataFrame({"user": USERS * 2, "item": ITEMS[:8] + ITEMS[1:], "label": [1, 0] * 8})

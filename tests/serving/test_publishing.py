@@ -40,6 +40,7 @@ def write_a_file(folder):
     (folder / "file").write_text("whole")
 
 
+@pytest.mark.slow
 def test_a_killed_export_and_save_leave_the_earlier_ones_intact(
     popular, earlier, tmp_path, repository, in_tensorflow
 ):
@@ -73,6 +74,7 @@ def test_a_killed_export_and_save_leave_the_earlier_ones_intact(
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_full_disk_raises_and_changes_nothing(earlier, tmp_path, repository):
     run = subprocess.run([*WRITER, tmp_path, "full-disk"], cwd=repository, capture_output=True)
     assert run.stdout == b"serving raised OSError\nmodel raised OSError\n", run.stderr

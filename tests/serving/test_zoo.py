@@ -49,6 +49,7 @@ def test_the_example_requests_get_answers(case, version, opened):
 
 
 @pytest.mark.xdist_group("LightGCN")
+@pytest.mark.slow
 def test_shrinking_changes_no_answer(tmp_path, opened):
     export = case_of("LightGCN").export
     shrink(shutil.copytree(export, tmp_path / "1"))

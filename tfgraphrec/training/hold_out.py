@@ -96,6 +96,19 @@ def given(data: Data, settings: Settings, rows: Rows) -> HoldOut:
     return HoldOut(data.log, rows, rows, cuts)
 
 
+def by_novelty(held: HoldOut, item_count: int, seed: int) -> tuple[np.ndarray, np.ndarray, Rows]:
+    """Masks of the items with a past and of those held out whole, and rows to predict of both.
+
+    Those hold an equal share of each item's rows. With all rows of the new ones, a blend would learn
+    that being new makes an item many times as likely.
+    """
+    wanted = held.cuts[0].wanted
+    old, asked = (np.bincount(x.item, minlength=item_count) > 0 for x in (held.past, wanted))
+    of_old = old[wanted.item]
+    share = of_old.sum() / (of_old.sum() + len(held.past))
+    return old, asked & ~old, wanted.take(of_old | (row_uniforms(wanted, seed + 2) < share))
+
+
 def _random(data: Data, settings: Settings) -> np.ndarray:
     log, count = data.log, len(data)
     share = min(np.clip(2000 / count, 0.05, 0.1), _MOST_RANDOM_ROWS / count)

@@ -275,12 +275,14 @@ class Trainer:
     def _learn_blend(self, graph: ModelGraph, held: HoldOut, validator: Validator) -> None:
         """At each cut the graph has the events before it, as it would after an `update`."""
         found, assembly, most = [], self._assembly, MOST_LISTS // len(held.cuts)
-        count, allowed = len(graph.data.item_ids), None
+        count, allowed, cuts = len(graph.data.item_ids), None, held.cuts
         if self._settings.held_out_items and self._settings.horizon == ANY:
-            # Those stand for new items. Without times, nothing says that the rest were passed over.
-            items = np.append(held.past.item, held.cuts[-1].wanted.item)
-            allowed = np.bincount(items, minlength=count) > 0
-        for before, wanted in held.cuts:
+            old, new, fair = hold_out.by_novelty(held, count, self._settings.seed)
+            wanted = cuts[0].wanted
+            found += validator.examples(graph, wanted.take(new[wanted.item]), most, new)
+            # Without times, nothing says that the items with no rows at all were passed over.
+            allowed, cuts = old | new, [cuts[0]._replace(wanted=fair)]
+        for before, wanted in cuts:
             known = graph.with_events(held.past.followed_by(before)) if len(before) else graph
             found += validator.examples(known, wanted, most, allowed)
         # Some items lose their own weights for a moment, and so look as `update` leaves new ones.
