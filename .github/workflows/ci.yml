@@ -36,4 +36,15 @@ jobs:
       # This pulls the image, and fails where the tests would only skip.
       - run: tensorflow_model_server --version
       - run: pytest tests/serving/test_real_server.py
+
+  slow:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      # The last three are for examples/text_encoder.py, whose test is skipped without them.
+      - run: pip install --editable ".[dev]" onnxruntime "tokenizers>=1" huggingface_hub
       - run: pytest -n 2 -m slow

@@ -99,8 +99,8 @@ def given(data: Data, settings: Settings, rows: Rows) -> HoldOut:
 def by_novelty(held: HoldOut, item_count: int, seed: int) -> tuple[np.ndarray, np.ndarray, Rows]:
     """Masks of the items with a past and of those held out whole, and rows to predict of both.
 
-    Those hold an equal share of each item's rows. With all rows of the new ones, a blend would learn
-    that being new makes an item many times as likely.
+    Those hold an equal share of each item's rows. With all rows of the new ones, a blend would
+    learn that being new makes an item many times as likely.
     """
     wanted = held.cuts[0].wanted
     old, asked = (np.bincount(x.item, minlength=item_count) > 0 for x in (held.past, wanted))
