@@ -18,7 +18,8 @@ QUICK_CASES = {
     "test_a_pages_python_runs_in_an_empty_folder": "README|architecture|data",
     "test_gcmc_finds_a_checkerboard_on_any_rating_scale": "half stars",
     "test_a_save_gives_the_answers_that_it_gave": r"^2/[A-Za-z]+$|^1/(GCMC|LightGCN)$|^3/GCMC$",
-    "test_a_model_opens_after_each_call_in_a_random_order": "LightGCN",
+    "test_a_model_opens_after_each_call_in_a_random_order": "TransGRec",
+    "test_a_baseline_opens_after_each_of_many_random_calls": "Trending",
     "test_the_reloaded_model_answers_as_the_model_does": "LightGCN",
     "test_the_example_requests_get_answers": "LightGCN-in_tensorflow",
 }
