@@ -17,9 +17,12 @@ tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 QUICK_CASES = {
     "test_a_pages_python_runs_in_an_empty_folder": "README|architecture|data",
     "test_gcmc_finds_a_checkerboard_on_any_rating_scale": "half stars",
-    "test_a_save_gives_the_answers_that_it_gave": r"^2/[A-Za-z]+$|^1/(GCMC|LightGCN)$|^3/GCMC$",
+    "test_a_save_gives_the_answers_that_it_gave": r"^2/[A-Za-z]+$|^1/(GCMC|LightGCN)$",
     "test_a_model_opens_after_each_call_in_a_random_order": "TransGRec",
     "test_a_baseline_opens_after_each_of_many_random_calls": "Trending",
+    "test_a_deep_copy_answers_alike_and_lives_apart": "Popular",
+    "test_an_old_save_trains_on_and_is_saved_in_the_present_format": "lost-links",
+    "test_gmcf_matches_attributes_for_users_that_it_has_never_seen": "label",
     "test_the_reloaded_model_answers_as_the_model_does": "LightGCN",
     "test_the_example_requests_get_answers": "LightGCN-in_tensorflow",
 }
@@ -31,6 +34,8 @@ def pytest_collection_modifyitems(items):
         case = item.callspec.id if hasattr(item, "callspec") else ""
         # The C++ loader optimises every signature, which takes as long as all of a model's tests.
         usual = "LightGCN" if "in_loader" in case else ""
+        if item.path.parent.name == "serving" or item.path.stem == "test_released_requests":
+            usual = usual or "^(?!.*(GraphRec|TransGRec))"  # They export as two others do.
         if not re.search(QUICK_CASES.get(item.originalname, usual), case):
             item.add_marker(pytest.mark.slow)
 

@@ -77,6 +77,7 @@ def test_a_good_night_is_published_once_wherever_it_is_killed(cli, live, nights,
     assert (served(live), events_in(live / "model")) == ([1, 2, 3], len(PAST))
 
 
+@pytest.mark.slow
 def test_the_rows_of_a_truncated_file_wait_for_the_next_night(cli, live, nights):
     before = live_files(live)
     for _ in range(2):

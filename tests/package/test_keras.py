@@ -21,6 +21,7 @@ def test_tf_keras_is_keras_2():
     assert tf.keras.Model is tf_keras.Model
 
 
+@pytest.mark.slow
 def test_also_after_import_tensorflow_and_keras_stays_3():
     done = fresh_python(
         "import tensorflow as tf, tfgraphrec\n"

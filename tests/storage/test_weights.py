@@ -20,7 +20,7 @@ ARGUMENTS = {
     **dict.fromkeys(["size", "width", "units", "hidden_units", "attention_units"], 2),
     **dict.fromkeys(["hidden_layers", "spectral_width", "level_count"], 2),
     **{"node_set_name": "a", "edge_set_name": "b", "rate": 0.5, "mean": 1},
-    **{"levels": [1, 2], "widths": [2, 2], "cross": "mlp"},
+    **{"levels": [1, 2], "widths": [2, 2], "cross": "mlp", "initial": [0.5]},
 }
 
 
@@ -103,6 +103,7 @@ print(*(name for name, x in named_weights(parts).items() if len(x.values) == 2))
 """
 
 
+@pytest.mark.slow
 def test_mirrored_weights_have_the_same_names(repository):
     command = [sys.executable, "-c", MIRRORED]
     done = subprocess.run(command, cwd=repository, capture_output=True, text=True)

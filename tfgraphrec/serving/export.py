@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -142,8 +143,15 @@ def _check(
 ) -> None:
     """Loads what was written, and raises unless it answers as the Python model does."""
     served = tf.saved_model.load(str(folder))
-    # One failing warm-up request would keep a server from loading this version.
-    answers = [served.signatures[name](**inputs) for name, inputs in requests.items()]
+
+    def answer(name: str) -> Tensors:
+        with _unoptimised():
+            return served.signatures[name](**requests[name])
+
+    # One failing warm-up request would keep a server from loading this version. A first call
+    # spends its time outside Python, so several can run at once.
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(answer, requests))
     sound = all(np.isfinite(x).all() for x in tf.nest.flatten(answers) if x.dtype.is_floating)
 
     data = graph.data
