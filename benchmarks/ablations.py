@@ -41,7 +41,6 @@ def without_network(model: Any) -> Any:
                 weight.assign(tf.zeros_like(weight))
     if not network.trainable_weights and network is part:
         part.add_weight("idle", [], initializer="zeros")  # Keras needs something to train.
-    model.trainer.untrained = model.fingerprint()
     return model
 
 

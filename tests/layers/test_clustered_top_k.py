@@ -37,6 +37,19 @@ def test_a_few_probes_find_most_and_no_row_depends_on_another(vectors):
     assert index(queries[:0])[1].shape == (0, 10)
 
 
+def test_typical_queries_keep_a_column_that_they_ignore_from_shaping_the_clusters(vectors):
+    candidates, queries = (np.pad(x, [(0, 0), (0, 4)]) for x in vectors)
+    candidates[:, -4:] = np.random.default_rng(0).normal(0, 30, (len(candidates), 4))
+
+    def kept(**sample):
+        found = gr.layers.ClusteredTopK().index(candidates, **sample)(queries[:32])[1]
+        return (
+            exact(candidates, queries[:32], 10)[..., None] == found.numpy()[:, None]
+        ).mean() * 10
+
+    assert kept(queries=queries[32:]) > 0.9 > 0.5 > kept()
+
+
 def test_padding_never_passes_for_a_candidate():
     candidates = -np.arange(1, 6, dtype=np.float32)[:, None]
     scores, found = gr.layers.ClusteredTopK(probed_share=1).index(candidates)(

@@ -13,18 +13,21 @@ from tfgraphrec.layers.top_k import top_k
 
 # The score of a block's padding. It is finite, as 0 times infinity would be NaN.
 _NOTHING = -1e30
+# About how many standard deviations the best of a few hundred scores lies above their mean.
+_OPTIMISM = 2.5
 _POINTS_PER_CLUSTER, _ROUNDS, _ROWS_PER_PASS = 48, 8, 8192
 
 
 class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
-    """Scores only the candidates in the clusters whose means score highest.
+    """Scores only the candidates in the clusters that promise most.
 
-        probed(q) = the top `probes` blocks b by q · mean(x_i for i in b)
+        probed(q) = the top `probes` blocks b by q · μ_b + 2.5 ‖q ⊙ σ_b‖
         out(q)    = the top k of q · x_i, for i in probed(q)
 
-    `index` finds about √N clusters by k-means, and cuts them into blocks of one size. A call takes
-    queries [B, D] and returns scores and identifiers [B, k]. It probes more blocks if k needs
-    them. Where those hold too few all the same, the last scores are −∞.
+    `index` finds about √N clusters by k-means, and cuts them into blocks of one size, whose vectors
+    have the mean μ and the standard deviation σ. A call takes queries [B, D] and returns scores and
+    identifiers [B, k]. It probes more blocks if k needs them.
+    Where those hold too few all the same, the last scores are −∞.
 
     Args:
         query_model: Turns raw features into queries, as in TFRS's `BruteForce`.
@@ -51,21 +54,31 @@ class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
             raise ValueError(f"The probed share must be above 0 and at most 1; got {share!r}.")
         self._share.assign(share)
 
-    def index(self, candidates: tf.Tensor, identifiers: tf.Tensor | None = None) -> "ClusteredTopK":
+    def index(
+        self,
+        candidates: tf.Tensor,
+        identifiers: tf.Tensor | None = None,
+        *,
+        queries: tf.Tensor | None = None,
+    ) -> "ClusteredTopK":
+        """With some typical `queries`, clusters are of candidates that those score alike."""
         vectors = np.asarray(candidates, np.float32)
         if vectors.ndim != 2 or not vectors.size or not np.isfinite(vectors).all():
             raise ValueError(f"candidates must be a matrix of finite numbers; got {vectors.shape}.")
         names = tf.range(len(vectors)) if identifiers is None else tf.convert_to_tensor(identifiers)
         if names.shape[0] != len(vectors):
             raise ValueError(f"Got {len(vectors)} candidates and {names.shape[0]} identifiers.")
-        members = _blocks(vectors, np.random.default_rng(self._seed))
+        members = _blocks(_as_scored(vectors, queries), np.random.default_rng(self._seed))
         real = members >= 0
         blocks = np.zeros((*members.shape, vectors.shape[1] + 1), np.float32)
         blocks[real, :-1], blocks[~real, -1] = vectors[members[real]], _NOTHING
-        means = blocks[..., :-1].sum(1) / real.sum(1, keepdims=True).astype(np.float32)
-        self._blocks, self._means, self._identifiers = (
+        counts = real.sum(1, keepdims=True).astype(np.float32)
+        means = blocks[..., :-1].sum(1) / counts
+        squares = np.einsum("lmd,lmd->ld", blocks[..., :-1], blocks[..., :-1]) / counts
+        variances = np.maximum(squares - means**2, 0)
+        self._blocks, self._means, self._variances, self._identifiers = (
             tf.Variable(x, trainable=False)
-            for x in (blocks, means, tf.gather(names, np.maximum(members, 0).ravel()))
+            for x in (blocks, means, variances, tf.gather(names, np.maximum(members, 0).ravel()))
         )
         self._reset_tf_function_cache()
         return self
@@ -77,7 +90,9 @@ class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
         k, (count, size, _) = self._k if k is None else k, self._blocks.shape
         probes = tf.cast(tf.math.ceil(self._share * count), tf.int32)
         probes = tf.minimum(tf.maximum(probes, (2 * k + size - 1) // size + 1), count)
-        probed = tf.math.top_k(tf.matmul(queries, self._means, transpose_b=True), probes).indices
+        usual = tf.matmul(queries, self._means, transpose_b=True)
+        spread = tf.sqrt(tf.matmul(tf.square(queries), self._variances, transpose_b=True))
+        probed = tf.math.top_k(usual + _OPTIMISM * spread, probes).indices
         scores = self._products(tf.pad(queries, [[0, 0], [0, 1]], constant_values=1), probed)
         scores, places = top_k(tf.reshape(scores, [tf.shape(probed)[0], probes * size]), k)
         slots = tf.gather(probed, places // size, batch_dims=1) * size + places % size
@@ -104,6 +119,14 @@ class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
         start = 0, found.write(0, tf.zeros([0, blocks.shape[1]]))
         found = tf.while_loop(lambda n, _: n < tf.size(distinct), multiply, start)[1]
         return tf.gather(found.concat(), tf.math.invert_permutation(order))
+
+
+def _as_scored(vectors: np.ndarray, queries: tf.Tensor | None) -> np.ndarray:
+    """`vectors`, such that the distance of two is the root mean square of their scores' gap."""
+    if queries is None:
+        return vectors
+    _, lengths, axes = np.linalg.svd(np.asarray(queries, np.float32), full_matrices=False)
+    return vectors @ (axes.T * lengths)
 
 
 def _blocks(vectors: np.ndarray, random: np.random.Generator) -> np.ndarray:

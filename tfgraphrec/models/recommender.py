@@ -418,7 +418,8 @@ class Recommender(tfrs.Model):
         if not self.is_chief:
             return None
         base = local_folder(base, "export")
-        index = None if index is None else check_choice("index", index, IndexKind)
+        if index is not None:
+            check_choice("index", index, IndexKind)
         request = inputs.list_request(self.data, k, exclude_seen, candidates)
         if not self.is_trained:
             raise DataError(

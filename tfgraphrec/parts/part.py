@@ -1,7 +1,7 @@
 """The two kinds of part, and what they are given."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
@@ -125,7 +125,7 @@ class Common(NamedTuple):
 
 
 # A source's scores for B users and all I items. A plain tensor is all of them, [B, I].
-Scores = Products | Cells | Common | tf.Tensor
+Scores: TypeAlias = Products | Cells | Common | tf.Tensor
 
 
 class Scorer(NamedTuple):

@@ -125,14 +125,16 @@ class RatingPredictor(GraphPart):
     def calibrated(self, graph: tfgnn.GraphTensor, rows: Rows) -> list[tuple[tf.Variable, Any]]:
         """The rows' times are left out, as most requests come long after a user's ratings."""
         pairs = Pairs(tf.constant(rows.user), tf.constant(rows.item))
-        ratings, *mixed = self._shifts(*self.encode(graph), pairs)
-        return [(self.mix.gains, self.mix.fitted(*mixed, rows.value - ratings))]
+        ratings, shifts, known = self._shifts(*self.encode(graph), pairs)
+        return [(self.mix.gains, self.mix.fitted(shifts, known, rows.value - ratings))]
 
     def _shifts(self, users: States, items: States, pairs: Pairs) -> tuple[tf.Tensor, ...]:
         """The network's ratings, and the two inputs of the mix."""
-        *inputs, baseline = self.network_inputs(users, items, pairs)
+        states, _, baseline = self.network_inputs(users, items, pairs)
         ratings = (
-            baseline if pairs.without == "network" else self.network.predict(*inputs, baseline)
+            baseline
+            if pairs.without == "network"
+            else self.network.predict(states, pairs, baseline)
         )
         shifts = [baseline - ratings]
         for x in (*self.corrections, *self.neighbourhoods):

@@ -26,12 +26,15 @@ def indexed(
     narrow = request.allowed is not None and request.allowed.mean() < 0.5
     if kind == "exact" or narrow or (kind is None and size < _LEAST_ITEMS):
         return plain
-    indexes = {name: ClusteredTopK().index(x) for name, x in pipeline.searched_keys().items()}
+    users = np.random.default_rng(0).permutation(np.unique(pipeline.graph.evidence.user))
+    users, others = users[:_USERS].astype(np.int32), users[-_USERS:].astype(np.int32)
+    indexes = {
+        name: ClusteredTopK().index(x.keys, queries=x.queries)
+        for name, x in pipeline.products(others).items()
+    }
     if not indexes:
         return plain
     runner, request = Runner(pipeline.frozen(indexes)), request._replace(k=_K)
-    users = np.random.default_rng(0).permutation(np.unique(pipeline.graph.evidence.user))
-    users = users[:_USERS].astype(np.int32)
     wanted = exact.recommend(users, request).item
     for share in _SHARES:
         for index in indexes.values():

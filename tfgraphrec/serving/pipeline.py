@@ -69,11 +69,11 @@ class Pipeline:
         self.select = Selector(Filters(graph.data), size)
         self.search = Search(size, size > MOST_DENSE_ITEMS)
 
-    def searched_keys(self) -> dict[str, tf.Tensor]:
-        """By source, the item vectors of those that retrieve by products."""
-        scorers = self._scorers(self.cache.read(), self.known(tf.constant([0])))[0]
+    def products(self, user: tf.Tensor) -> dict[str, Products]:
+        """By source, these users' queries and all keys, of those that retrieve by products."""
+        scorers = self._scorers(self.cache.read(), self.known(user))[0]
         scores = {part.name: scorers[part.name].retrieve() for part in self.assembly.sources}
-        return {name: x.keys for name, x in scores.items() if isinstance(x, Products)}
+        return {name: x for name, x in scores.items() if isinstance(x, Products)}
 
     def frozen(self, indexes: Mapping[str, ClusteredTopK]) -> "Pipeline":
         """This pipeline as it is now, for an export. Some sources may search `indexes`."""
