@@ -14,7 +14,7 @@ from benchmarks.records import RECORDS, UNTUNED, Task, measured, partitioned
 TASKS = RECORDS | UNTUNED
 TASKS["ml-100k-picks"] = Task(partial(partitioned, "ml-100k", 0.8), "LightGCN", "recall@20")
 SETS = ["ml-100k", "flixster", "ciao", "filmtrust", "gmcf-ml-1m", "citeulike-t"]
-SETS += ["hetrec2011-lastfm-2k", "ml-100k-picks"]
+SETS += ["gmcf-book-crossing", "hetrec2011-lastfm-2k", "ml-100k-picks"]
 # A score does not depend on the parts that make lists, but for GMCF's retrieval head.
 SCORES_ONLY: dict[str, Row] = {
     "rmse": {"blend": False, "retrieval_width": 0},
