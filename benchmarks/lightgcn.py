@@ -32,10 +32,10 @@ def als(options: argparse.Namespace) -> None:
     for name in chosen(options, ["ml-1m", "gowalla"]):
         train, test = splits(name)
         trial, valid = train.split(fractions=(0.9, 0.1))
-        result = peer("implicit_als", train=trial, valid=valid)
+        result = peer("implicit_als", {"width": 256}, train=trial, valid=valid)
         table = gr.metrics.list_metrics(result["lists"], test.rows.user, test.rows.item, 20)
         label = "ALS {} (alpha {}, regularization {})".format(name, *result["setting"])
-        show(label, pick(table.mean().add_suffix("@20"), *AT_20))
+        show(label, pick(table.mean().add_suffix("@20"), *AT_20) | pick(result, "seconds"))
 
 
 def visitors(options: argparse.Namespace) -> None:

@@ -114,16 +114,16 @@ def implicit_lists(split: Split) -> Result:
 
 
 def implicit_als(split: Split) -> Result:
-    """64 factors, tuned on the validation part and refitted with it; gives top-20 lists."""
+    """Top-20 lists, and the time of their fit. It is tuned on the validation part beforehand."""
     from implicit.als import AlternatingLeastSquares
 
     def lists(picks: sp.csr_matrix, users: np.ndarray, alpha: int, penalty: int) -> np.ndarray:
-        model = AlternatingLeastSquares(64, regularization=penalty, alpha=alpha, random_state=0)
-        model.fit(picks, show_progress=False)
+        model = AlternatingLeastSquares(width, regularization=penalty, alpha=alpha, random_state=0)
+        times.append(seconds(lambda: model.fit(picks, show_progress=False)))
         return model.recommend(users, picks[users], N=20)[0]
 
     train, valid = matrix(split, "train"), matrix(split, "valid")
-    judges = np.flatnonzero(valid.getnnz(1))[::3]
+    judges, width, times = np.flatnonzero(valid.getnnz(1))[::3], int(split["width"]), []
 
     def recall(setting: tuple[int, int]) -> float:
         hits = valid[judges[:, None], lists(train, judges, *setting)].sum(1).A1
@@ -133,6 +133,7 @@ def implicit_als(split: Split) -> Result:
     return {
         "setting": best,
         "lists": lists(train + valid, np.arange(train.shape[0]), *best).tolist(),
+        "seconds": times[-1],
     }
 
 
@@ -180,14 +181,16 @@ def myfm_ratings(split: Split) -> Result:
 
     ratings, (train_days, train), test = split["train_value"], inputs("train"), inputs("test")
     # Its priors suit ratings that spread over a few units.
-    scale = float(ratings.std())
-    total, kept = np.zeros(len(split["test_user"])), 0
+    scale, bounds = float(ratings.std()), (ratings.min(), ratings.max())
+    total, kept, curve = np.zeros(len(split["test_user"])), 0, []
 
     # Averaging as it goes spares the gigabytes that keeping every sample takes.
     def average(step: int, sample: Any, *_: Any) -> tuple[bool, None]:
         nonlocal total, kept
         if step >= 10:
             total, kept = total + sample.predict_score(*test), kept + 1
+            errors = np.clip(scale * total / kept, *bounds) - split["test_value"]
+            curve.append([time.process_time() - start, float(np.sqrt(np.mean(errors**2)))])
         return False, None
 
     start = time.process_time()  # It has one thread.
@@ -200,8 +203,7 @@ def myfm_ratings(split: Split) -> Result:
         n_kept_samples=1,
         callback=average,
     )
-    predictions = np.clip(scale * total / kept, ratings.min(), ratings.max())
-    return {"predictions": predictions.tolist(), "seconds": time.process_time() - start}
+    return {"seconds": curve[-1][0], "rmse": curve[-1][1], "curve": curve}
 
 
 def faiss_ivf(split: Split) -> Result:

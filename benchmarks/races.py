@@ -19,7 +19,6 @@ import tf_keras as keras
 
 from benchmarks.common import Row, apart, median_seconds, peak_mb, peer, seconds, seconds_per_epoch
 from benchmarks.generated import generated
-from benchmarks.records import undated
 
 PLAIN = {"width": 64, "blend": False}
 
@@ -42,45 +41,17 @@ def training_rows(name: str) -> gr.Data:
     return data.train or data.data.split(fractions=(0.9, 0.1))[0]
 
 
-def our_epoch(name: str, model: str, epochs: int, settings: Row) -> Row:
-    built = getattr(gr, model)(training_rows(name), **settings)
-    return {"seconds": seconds_per_epoch(built, epochs), "peak_mb": peak_mb()}
+def our_epoch(name: str, epochs: int) -> Row:
+    model = gr.GCMC.paper(training_rows(name), use_features=False)
+    return {"seconds": seconds_per_epoch(model, epochs), "peak_mb": peak_mb()}
 
 
 def gcmc_epoch() -> None:
     for name, epochs, accumulation in (("ml-100k", 100, "stack"), ("ml-1m", 10, "sum")):
-        ours = apart(our_epoch, name, "GCMC", epochs, {"recipe": "paper", "use_features": False})
+        ours = apart(our_epoch, name, epochs)
         settings = {"epochs": epochs, "accumulation": accumulation}
         theirs = peer("cornac_gcmc", settings, train=training_rows(name))
         report(f"`GCMC.paper` epoch, {name}", ours, "Cornac", theirs)
-
-
-def our_time_to(rmse: float) -> Row:
-    """From building the model, so with tracing. Like the peers, it has no features or dates."""
-    data = gr.datasets.load("ml-100k")
-    train, test = undated(data.train), undated(data.test)
-
-    def run() -> None:
-        model = gr.GCMC(train, use_features=False, blend=False)
-
-        def check(epoch: int, logs: Any) -> None:
-            model.stop_training = gr.metrics.rmse(test.rows.value, model.predict(test)) <= rmse
-
-        model.fit(
-            epochs=100, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=check)], verbose=0
-        )
-        assert model.stop_training
-
-    return {"seconds": seconds(run), "peak_mb": peak_mb()}
-
-
-def time_to_accuracy() -> None:
-    data, ours = gr.datasets.load("ml-100k"), apart(our_time_to, 0.907)
-    bare = gr.Data(data.train.interactions, rating="rating")
-    train, valid = bare.split(fractions=(0.95, 0.05))
-    work = "`GCMC` to RMSE 0.907, ml-100k"
-    report(work, ours, "Cornac", peer("cornac_gcmc", train=train, valid=valid))
-    report(work, ours, "myfm", peer("myfm_ratings", train=bare, test=valid))
 
 
 def our_step(name: str) -> Row:
@@ -97,12 +68,9 @@ def our_step(name: str) -> Row:
     return {"seconds": (ends[-1] - ends[0]) / (len(ends) - 1), "peak_mb": peak_mb()}
 
 
-def lightgcn_epoch() -> None:
+def lightgcn_step() -> None:
     for name in ("gowalla", "ml-1m"):
-        train = training_rows(name)
-        step = peer("pyg_lightgcn", train=train)
-        epoch = step | {"seconds": step["seconds"] * len(train) / 8192}
-        report(f"`LightGCN` epoch, {name}", apart(our_epoch, name, "LightGCN", 2, {}), "PyG", epoch)
+        step = peer("pyg_lightgcn", train=training_rows(name))
         report(f"`LightGCN` step at PyG's sizes, {name}", apart(our_step, name), "PyG", step)
 
 
@@ -111,7 +79,7 @@ def lists() -> None:
     train, users = data.train, data.train.user_ids.values
     for label, settings in (("64 wide", PLAIN), ("default", {})):
         model = gr.LightGCN(train, **settings)
-        model.fit(epochs=5, verbose=0)
+        model.fit(epochs=2, verbose=0)
         width = model.settings.width
         theirs = peer("implicit_lists", {"width": width}, train=train)["seconds"]
         ours = median_seconds(model.recommend, users, 20)
@@ -165,5 +133,5 @@ def starting() -> None:
 
 RACES: dict[str, Callable[[], None]] = {
     race.__name__.replace("_", "-"): race
-    for race in (gcmc_epoch, time_to_accuracy, lightgcn_epoch, lists, reading, starting)
+    for race in (gcmc_epoch, lightgcn_step, lists, reading, starting)
 }

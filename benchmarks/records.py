@@ -157,8 +157,7 @@ def table(options: argparse.Namespace, tasks: dict[str, Task]) -> None:
             paper = cell([measured(task, kind.paper(train, **task.paper), parts)], metric)
         if task.myfm is not None and not options.ours:
             result = peer("myfm_ratings", task.myfm, train=train, test=test)
-            error = gr.metrics.rmse(test.rows.value, result["predictions"])
-            rival = cell([{"rmse": error, "cpu_seconds": result["seconds"]}], metric)
+            rival = cell([result | {"cpu_seconds": result["seconds"]}], metric)
         baseline = measured(task, getattr(gr, task.baseline)(train), parts)[metric]
         popular = measured(task, gr.Popular(train), parts)
         lists = f"{pd.DataFrame(ours)['ndcg@20'].mean():.3f} against {popular['ndcg@20']:.3f}"

@@ -10,6 +10,7 @@ from tfgraphrec.layers import propagation
 from tfgraphrec.layers.factors import Posterior, product_variances
 from tfgraphrec.layers.gradients import forward_only
 from tfgraphrec.layers.ratings import BiasPrior, tilted
+from tfgraphrec.layers.spectrum import spectral_start
 from tfgraphrec.layers.time_context import WINDOWS
 
 
@@ -47,6 +48,18 @@ def test_the_spectrum_is_that_of_the_damped_adjacency_and_places_new_targets():
     layer.solve(toy.graph())
     close(np.delete(layer.basis.table, 2, 0), np.delete(solved, 2, 0))
     assert (layer.basis.table[2].numpy() * solved[2]).sum() > 0
+
+
+def test_the_spectral_start_spans_the_leading_directions():
+    toy = Toy(people=9, things=8, edges=30)
+    source, target = toy.adjacency.sum(1)[:, None] + 5, toy.adjacency.sum(0) + 5
+    damped, vectors = toy.adjacency / np.sqrt(source * target), toy.normal(8, 3)
+    people, things = spectral_start(toy.graph(), "likes", tf.constant(vectors))
+    for _ in range(6):
+        left, _, right = np.linalg.svd(damped.T @ damped @ vectors, full_matrices=False)
+        vectors = left @ right
+    close(things, unit(vectors), 1e-3)
+    close(people, unit(damped @ vectors), 1e-3)
 
 
 def test_spectral_evidence_reads_each_band_and_the_degrees():

@@ -32,7 +32,9 @@ def log():
 def model(log):
     items = pd.DataFrame({"item": range(ITEMS), "tags": ["a|b", "b", "c"] * 5})
     data = gr.Data(log, time="time", event="event", goal="buy", items=items)
-    return gr.TransGRec(data, width=4, horizon="1D", time_span=64 * DAY, sequence_width=4)
+    return gr.TransGRec(
+        data, width=4, horizon="1D", time_span=64 * DAY, sequence_width=4, similar_users=USERS
+    )
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +74,14 @@ def test_picked_with(log, signals):
     close(signals["picked_with/closeness_few"], followed(few, closeness(picked)), 1e-4)
     votes = picked @ np.sqrt(closeness(picked)) / np.sqrt(picked.sum(1, keepdims=True))
     close(signals["picked_with/vote"], votes, 1e-4)
+
+
+def test_similar_users(log, signals):
+    picked = np.sign(matrix(log))
+    likeness = picked @ (picked / np.sqrt(np.outer(picked.sum(1), picked.sum(0)))).T
+    shares = np.minimum(likeness, np.sort(likeness)[:, -2:-1]) ** 2
+    votes = shares @ picked / shares.sum(1, keepdims=True)
+    close(signals["similar_users/vote"], np.log1p(100 * votes), 1e-4)
 
 
 def test_picked_after(log, signals):

@@ -1,5 +1,6 @@
 """Spectral embeddings of the interaction graph, and the layers that read them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -56,7 +57,7 @@ class Spectrum(keras.layers.Layer):
         Both are made from the visible edges, so a hidden edge has no direct part in either.
         """
         name, basis = self._edge_set_name, tf.stop_gradient(self.basis(graph))
-        source, target = self._damped_degrees(graph)
+        source, target = _damped_degrees(graph, name)
         inverse = tf.math.reciprocal_no_nan(tf.stop_gradient(self.singular_values))
         scale = tf.stop_gradient(self.edge_count) * inverse**2 / target
         matrix = EdgeMatrix.of(graph, name)
@@ -69,29 +70,20 @@ class Spectrum(keras.layers.Layer):
         Weights that were learned on them depend on them, so a later call only folds in new targets.
         """
         name, old = self._edge_set_name, tf.convert_to_tensor(self.basis.table)
-        source, target = self._damped_degrees(graph)
-        matrix, scale = EdgeMatrix.of(graph, name), tf.math.rsqrt(target)
-
-        def round_trip(vectors: tf.Tensor) -> tf.Tensor:
-            return (matrix.T @ ((matrix @ (vectors * scale)) / source)) * scale
-
+        forth, back = _damped_products(graph, name)
         solved = tf.reduce_any(old != 0, 1, keepdims=True)
         if tf.reduce_any(solved):
-            new = tf.math.divide_no_nan(round_trip(old), self.singular_values**2)
+            new = tf.math.divide_no_nan(back(forth(old)), self.singular_values**2)
             self.basis.table.assign(tf.where(solved, old, new))
             return
         size, width = old.shape
         vectors = tf.random.stateless_normal([size, width + _SPARE_DIRECTIONS], [self._seed, 0])
         for _ in range(_POWER_STEPS):
-            vectors, lengths = _principal_axes(round_trip(vectors))
+            vectors, lengths, _ = _svd(back(forth(vectors)))
         # The first direction only says how popular a node is.
-        self.edge_count.assign(tf.reduce_sum(target - _DAMPING))
+        self.edge_count.assign(tf.reduce_sum(degrees(graph, name, tfgnn.TARGET)))
         self.singular_values.assign(tf.sqrt(lengths[1 : width + 1]))
         self.basis.table.assign(vectors[:, 1 : width + 1] * self.singular_values)
-
-    def _damped_degrees(self, graph: tfgnn.GraphTensor) -> list[tf.Tensor]:
-        tags = tfgnn.SOURCE, tfgnn.TARGET
-        return [degrees(graph, self._edge_set_name, tag) + _DAMPING for tag in tags]
 
 
 @serializable
@@ -159,14 +151,44 @@ class NodePrior(keras.layers.Layer):
         return features @ self.kernel + self.attributes(graph)
 
 
+def spectral_start(
+    graph: tfgnn.GraphTensor, edge_set_name: str, noise: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Unit vectors for sources and targets, near the span of Â's leading singular directions.
+
+        V ← orthonormal(ÂᵀÂ V), from V = `noise` [targets, D]
+        x_u = unit((Â V)_u),     x_i = unit(V_i)
+
+    V is the orthonormal matrix nearest to its argument, so no column's sign is left to rounding.
+    """
+    forth, back = _damped_products(graph, edge_set_name)
+    for _ in range(_POWER_STEPS):
+        left, _, right = _svd(back(forth(noise)))
+        noise = tf.matmul(left, right, transpose_b=True)
+    return _unit(forth(noise)), _unit(noise)
+
+
+def _damped_degrees(graph: tfgnn.GraphTensor, name: str) -> list[tf.Tensor]:
+    return [degrees(graph, name, tag) + _DAMPING for tag in (tfgnn.SOURCE, tfgnn.TARGET)]
+
+
+def _damped_products(graph: tfgnn.GraphTensor, name: str) -> tuple[Callable, Callable]:
+    """x ↦ Â x, and y ↦ Âᵀ y."""
+    matrix, (source, target) = (
+        EdgeMatrix.of(graph, name),
+        map(tf.math.rsqrt, _damped_degrees(graph, name)),
+    )
+    return lambda x: (matrix @ (x * target)) * source, lambda y: (matrix.T @ (y * source)) * target
+
+
 def _unit(vectors: tf.Tensor) -> tf.Tensor:
     return tf.math.l2_normalize(vectors, 1)
 
 
-def _principal_axes(vectors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The left singular vectors and values, through the small Gram matrix; zeros past the rank."""
+def _svd(vectors: tf.Tensor) -> list[tf.Tensor]:
+    """Left vectors, values and right vectors, by the small Gram matrix; zeros past the rank."""
     vectors = tf.cast(vectors, tf.float64)
     squares, axes, _ = tf.linalg.svd(tf.matmul(vectors, vectors, transpose_a=True))
     lengths = tf.sqrt(tf.where(squares > 1e-10 * squares[0], squares, 0))
     unit = vectors @ tf.math.divide_no_nan(axes, lengths)
-    return tf.cast(unit, tf.float32), tf.cast(lengths, tf.float32)
+    return [tf.cast(x, tf.float32) for x in (unit, lengths, axes)]

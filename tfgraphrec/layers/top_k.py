@@ -1,6 +1,10 @@
-"""Exact top-k selection that looks closely at only the promising blocks of a row."""
+"""Exact top-k selection, from rows and from lists of any length."""
+
+import math
 
 import tensorflow as tf
+
+from tfgraphrec.graph.ragged import Ragged, as_matrix
 
 _BLOCK = 32
 
@@ -26,3 +30,15 @@ def top_k(scores: tf.Tensor, k: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return values, tf.gather(chosen, places // _BLOCK, batch_dims=1) * _BLOCK + places % _BLOCK
 
     return tf.cond(width > 4 * _BLOCK * k, by_blocks, lambda: tuple(tf.math.top_k(scores, k)))
+
+
+def top_k_by_owner(
+    owner: tf.Tensor, name: tf.Tensor, values: tf.Tensor, owners: tf.Tensor, k: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """[owners, k]: the highest `values` of each sorted `owner`, padded with −∞, and their names."""
+    lists, place = Ragged.group(owner, owners), tf.range(tf.size(owner))
+    width = tf.maximum(tf.reduce_max(lists.lengths), k)
+    # Each cell holds 1 + its record's place, and the padding 0.
+    places = as_matrix(owner, place - tf.gather(lists.splits, owner), place + 1, owners, width)
+    best, columns = top_k(tf.gather(tf.pad(values, [[1, 0]], constant_values=-math.inf), places), k)
+    return best, tf.gather(tf.pad(name, [[1, 0]]), tf.gather(places, columns, batch_dims=1))

@@ -18,6 +18,7 @@ from tfgraphrec.graph.schema import (
 )
 from tfgraphrec.layers.lightgcn import LightConv, normalized_adjacency
 from tfgraphrec.layers.propagation import degrees
+from tfgraphrec.layers.spectrum import spectral_start
 from tfgraphrec.models.recommender import Recommender
 from tfgraphrec.models.spec import ModelSpec
 from tfgraphrec.parts.part import (
@@ -42,11 +43,14 @@ class LightGCNSettings(RetrievalSettings):
         width: Of the embeddings.
         depth: How many times they are propagated.
         popularity: β, the weight of an item's log degree in its logit.
+        spectral_start: The standard deviation of the embeddings' start in the graph's spectrum.
+            With 0 they start from noise.
     """
 
     width: Count = 64
     depth: Count = 3
     popularity: Amount = 0.7
+    spectral_start: Amount = 0.2
 
 
 def default_recipe(data: Data) -> dict[str, Any]:
@@ -67,6 +71,7 @@ def paper_recipe(data: Data) -> dict[str, Any]:
     return AS_PUBLISHED | {
         "loss": "bpr",
         "popularity": 0.0,
+        "spectral_start": 0.0,
         "learning_rate": 0.001,
         "batch_size": 1024,
         "max_epochs": 1000,
@@ -95,6 +100,12 @@ class LightGCNEncoder(Retriever):
 
     def encode_visitors(self, graph: tfgnn.GraphTensor, items: States) -> States:
         return self._queries(normalized_adjacency(graph, RATED) @ items.detail)
+
+    def initialise(self, graph: tfgnn.GraphTensor) -> None:
+        if length := self.settings.spectral_start * math.sqrt(self.settings.width):
+            starts = spectral_start(graph, RATED, self.tables[1](graph))
+            for table, start in zip(self.tables, starts, strict=True):
+                table.table.assign(length * start)
 
     def loss(self, step: Step) -> tf.Tensor:
         self.report_pairwise_loss(step)

@@ -22,6 +22,7 @@ from tfgraphrec.parts.neighbours import NearEmbeddings, Neighbours, Starts
 from tfgraphrec.parts.part import GraphPart, HistoryPart, Pairs, Part, Seeds
 from tfgraphrec.parts.prior import Predicts, Prior
 from tfgraphrec.parts.retrieval import SHORT_LIST
+from tfgraphrec.parts.similar_users import SimilarUsers
 from tfgraphrec.parts.tables import tables_in
 from tfgraphrec.parts.trend import Activity, Trend
 from tfgraphrec.recipes.horizon import ANY, seconds
@@ -53,6 +54,7 @@ def shared_parts(
         starts["goals"] = lambda x: (x.positive * x.liked)[:, None]
     parts += [Activity(settings), NearEmbeddings(starts, (retriever or own[0]).bias_columns)]
     parts += _neighbours(settings, starts) if settings.use_neighbours else []
+    parts += [SimilarUsers(settings.similar_users)] if settings.similar_users else []
     parts += [Habits(settings, _PROPOSED)] if settings.use_habits else []
     parts += (
         [sequence.Sequence(graph, settings, _PROPOSED, seeds)] if settings.sequence_width else []

@@ -222,6 +222,9 @@ class GraphPart(Part):
         """The memory that a step on these rows takes beyond what all models' steps do."""
         return 0
 
+    def initialise(self, graph: tfgnn.GraphTensor) -> None:
+        """May replace the random weights by better ones, before the first training."""
+
     def solve(self, graph: tfgnn.GraphTensor, trained: bool) -> None:
         """Sets the weights that have a closed form, before training and again when `trained`."""
 

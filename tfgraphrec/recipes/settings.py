@@ -33,6 +33,7 @@ class Settings:
         blend: Rank the candidates of several sources by a learned blend of all parts' signals.
             Without it, lists come from the learned embeddings alone.
         use_neighbours: Blend in the items picked with a user's own, and after them.
+        similar_users: Blend in the picks of so many users with like histories; 0 for none.
         use_habits: Blend in what a user has done with the candidate before.
         sequence_width: Of the model that predicts later events from earlier ones; 0 for none.
         time_span: The seconds that half-lives are shares of; 0 for no half-lives. By default it
@@ -64,6 +65,7 @@ class Settings:
     horizon: Horizon = "any"
     blend: bool = True
     use_neighbours: bool = True
+    similar_users: Whole = 0
     use_habits: bool = False
     sequence_width: Whole = 0
     time_span: Whole = 0

@@ -85,6 +85,7 @@ def list_recipe(data: Data, horizon: Any) -> dict[str, Any]:
     return {
         "horizon": horizon,
         "use_habits": len(data.kinds) > 1 or len(data.log) > len(data),
+        "similar_users": 100 if horizon == ANY else 0,
         "sequence_width": 0 if horizon == ANY else 64,
         "time_span": span,
         "half_life": trend.best_half_life(data, span, seconds(horizon)),

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfgraphrec.graph.ragged import Ragged, as_matrix, pair_keys, take
+from tfgraphrec.graph.ragged import Ragged, pair_keys, take
 from tfgraphrec.layers.propagation import add_at
-from tfgraphrec.layers.top_k import top_k
+from tfgraphrec.layers.top_k import top_k, top_k_by_owner
 from tfgraphrec.layers.tracing import traced
 from tfgraphrec.parts.part import Cells
 from tfgraphrec.serving.filters import Filters
@@ -167,14 +167,7 @@ def _select_cells() -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
         sums = tf.math.unsorted_segment_sum(values, place, tf.size(distinct))[:size]
         user, item = (tf.cast(x[:size], tf.int32) for x in (distinct // 2**32, distinct % 2**32))
         mask = tf.gather_nd(allowed, tf.minimum(tf.stack([user, item], 1), tf.shape(allowed) - 1))
-        rows = Ragged.group(user, lists)
-        column = tf.range(size) - tf.gather(rows.splits, user)
-        width = tf.maximum(tf.reduce_max(rows.lengths), count)
-        # Each cell holds 1 + its pair's place, and the padding 0.
-        places = as_matrix(user, column, tf.range(size) + 1, lists, width)
-        sums = tf.pad(tf.where(mask, sums, OUT), [[1, 0]], constant_values=OUT)
-        values, best = top_k(tf.gather(sums, places), count)
-        return values, tf.gather(tf.pad(item, [[1, 0]]), tf.gather(places, best, batch_dims=1))
+        return top_k_by_owner(user, item, tf.where(mask, sums, OUT), lists, count)
 
     cells, number = Cells(_POSITIONS, _POSITIONS, tf.TensorSpec([None])), RULES_SPEC.k
     matrices = (tf.TensorSpec([None, None], x) for x in (tf.bool, tf.int32))

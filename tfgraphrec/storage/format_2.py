@@ -88,6 +88,7 @@ def _settings(old: Settings) -> Settings:
         "horizon": "any",
         "blend": blended or not paper,
         "use_neighbours": bool(old.get("vote_weight")),
+        "similar_users": 0,
         "use_habits": False,
         "sequence_width": 0,
         "time_span": 0,

@@ -225,6 +225,9 @@ class Trainer:
         before, untouched = self.record, None
         if not len(before.trained_pairs):
             untouched = {name: x.read_value() for name, x in self._assembly.weights.items()}
+            with forward_only():
+                for each in self._assembly.graph_parts:
+                    each.initialise(graph.tensor)
             reached = graph.reached(rows)
             for table in tables_in(self._assembly.graph_parts):
                 table.clear(~reached[table.node_set_name])
