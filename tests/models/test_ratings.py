@@ -38,6 +38,7 @@ def test_what_counts_as_a_dislike_follows_from_the_scale(ratings, options, thres
     rows = pd.DataFrame({"user": range(5), "item": range(5), "stars": ratings})
     data = gr.Data(rows, **{"rating": "stars"} | options)
     assert gr.ItemKNN(data).settings.dislike_below == threshold
+    assert gr.ItemKNN(data, horizon="next").settings.dislike_below == options.get("positive")
 
 
 @pytest.mark.xdist_group("GCMC")

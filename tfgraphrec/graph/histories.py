@@ -8,7 +8,6 @@ import tensorflow as tf
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.rows import order_by
 from tfgraphrec.graph.ragged import Ragged, pair_keys, where
-from tfgraphrec.recipes.horizon import NEXT
 
 _TYPES = {
     "item": tf.int32,
@@ -140,13 +139,6 @@ class Histories(NamedTuple):
             tf.where(wanted, place, -1), self.pair, tf.size(self.last)
         )
         return where(tf.gather(last, self.pair) == place)
-
-    def leading(self, horizon: str) -> tf.Tensor:
-        """[E]: 1 for the events that others may follow from.
-
-        What a user turns to next depends on what they did last, whether or not they liked it.
-        """
-        return self.evidence if horizon == NEXT else self.liked
 
     def by_steps(self, *half_lives: float) -> tf.Tensor:
         """[E, H]: 2^(−steps / half-life)."""

@@ -71,7 +71,7 @@ def _neighbours(settings: Settings, starts: Starts) -> Iterator[Neighbours]:
     if settings.horizon != ANY:
 
         def fading(steps: float) -> Callable[[Histories], tf.Tensor]:
-            return lambda x: x.by_steps(steps) * x.leading(settings.horizon)[:, None]
+            return lambda x: x.by_steps(steps) * x.liked[:, None]
 
         latest = {"last": fading(0.3), "few": fading(2), "many": fading(16)}
         yield part("picked_after", picked_after, ["after", "before", "near"], latest, depth=48)

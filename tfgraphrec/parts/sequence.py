@@ -23,7 +23,7 @@ class Sequence(HistoryPart):
 
     def __init__(self, graph: ModelGraph, settings: Settings, proposes: int, seeds: Seeds) -> None:
         super().__init__("sequence", ["logit"], proposes)
-        width, self.horizon = settings.sequence_width, settings.horizon
+        width = settings.sequence_width
         self.items = node_table(graph, ITEM, width, next(seeds), stddev=0.02)
         self.query = OrderedQuery(
             width=width, window=WINDOW, dropout=_DROPOUT, seed=next(seeds), name="query"
@@ -51,7 +51,7 @@ class Sequence(HistoryPart):
         events = Ragged.group(
             histories.user, histories.count, item=histories.item, kind=histories.kind
         )
-        events = padded(events.keep(histories.leading(self.horizon) > 0))
+        events = padded(events.keep(histories.liked > 0))
         queries = self.queries(table, events, events.splits[:-1], events.splits[1:], False)
 
         def signals(candidates: Candidates) -> tf.Tensor:

@@ -42,8 +42,8 @@ class Settings:
             default it is the one that predicted the latest events best.
         kind_count: How many kinds of event have signals of their own.
         dislike_below: Lists neither build on an item that was rated lower, nor aim for one; None
-            counts every rating as a pick. By default it is the data's `positive`, or else the
-            middle of the scale, but at most the median rating.
+            counts every rating as a pick. By default it is the data's `positive`, or else,
+            unless the horizon is "next", the middle of the scale but at most the median rating.
         optimizer, learning_rate: Of the paper's network and all that is trained with it.
         batch_size: Rows a step; None for all. A step that hides its targets takes at most a
             quarter of the rows.

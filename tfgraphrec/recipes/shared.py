@@ -8,7 +8,7 @@ import numpy as np
 
 from tfgraphrec.data import Data
 from tfgraphrec.recipes import trend
-from tfgraphrec.recipes.horizon import ANY, horizon_for, seconds
+from tfgraphrec.recipes.horizon import ANY, NEXT, horizon_for, seconds
 from tfgraphrec.recipes.settings import AS_PUBLISHED, Amount, Count, Number, Settings, Whole
 
 # With more rows than this, `fit` samples unless it is told otherwise.
@@ -90,7 +90,8 @@ def list_recipe(data: Data, horizon: Any) -> dict[str, Any]:
         "time_span": span,
         "half_life": trend.best_half_life(data, span, seconds(horizon)),
         "kind_count": min(len(data.kinds), _MOST_KINDS) if len(data.kinds) > 1 else 0,
-        "dislike_below": _dislike_below(data),
+        # A user's next event is the next whether or not they then like the item.
+        "dislike_below": data.columns.positive if horizon == NEXT else _dislike_below(data),
     }
 
 
