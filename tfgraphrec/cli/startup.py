@@ -1,6 +1,7 @@
 """Starts TensorFlow without its notices about CUDA, oneDNN and CPU instructions."""
 
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -22,6 +23,7 @@ def start_tensorflow() -> None:
         importlib.import_module("tfgraphrec.models")
         config = importlib.import_module("tensorflow").config
         config.list_physical_devices()  # Unlike the logical ones, this leaves room for a cluster.
+    gc.freeze()  # Tracing sets off many collections, and each would walk all that was imported.
     # It serves only image convolutions, and TensorFlow 2.20 logs an error where it gives up.
     config.optimizer.set_experimental_options({"layout_optimizer": False})
     for name in ("tensorflow", "absl"):
