@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
@@ -123,8 +124,12 @@ class RatingPredictor(GraphPart):
             x.solve(graph, _vectors(self._encode(graph, self.baseline.encode(graph), False).items))
 
     def calibrated(self, graph: tfgnn.GraphTensor, rows: Rows) -> list[tuple[tf.Variable, Any]]:
-        """The rows' times are left out, as most requests come long after a user's ratings."""
-        pairs = Pairs(tf.constant(rows.user), tf.constant(rows.item))
+        """Every second row loses its time, as many requests come long after a user's ratings.
+
+        The others keep it, or the mix could not learn how far the time and the neighbours overlap.
+        """
+        time = rows.time * (np.arange(len(rows)) % 2)
+        pairs = Pairs(*map(tf.constant, (rows.user, rows.item, time)))
         ratings, shifts, known = self._shifts(*self.encode(graph), pairs)
         return [(self.mix.gains, self.mix.fitted(shifts, known, rows.value - ratings))]
 
