@@ -25,6 +25,7 @@ from tfgraphrec.parts.part import (
     prediction_scorer,
 )
 from tfgraphrec.parts.step import Step
+from tfgraphrec.recipes.horizon import ANY
 from tfgraphrec.recipes.shared import RatingSettings
 
 
@@ -71,6 +72,7 @@ class RatingPredictor(GraphPart):
             FittedBaseline(graph, settings, seeds) if settings.profile else MeanRating()
         )
         self.corrections = corrections_for(graph, settings, seeds)
+        self.fills_gaps = settings.horizon == ANY
         wanted = settings.profile and settings.neighbour_width
         self.neighbourhoods = [Neighbourhood(self.scale, settings, seeds)] if wanted else []
         shifts = [*self.corrections, *self.neighbourhoods]
@@ -124,11 +126,12 @@ class RatingPredictor(GraphPart):
             x.solve(graph, _vectors(self._encode(graph, self.baseline.encode(graph), False).items))
 
     def calibrated(self, graph: tfgnn.GraphTensor, rows: Rows) -> list[tuple[tf.Variable, Any]]:
-        """Every second row loses its time, as many requests come long after a user's ratings.
+        """Rows with times teach the mix how far the time and the neighbours overlap.
 
-        The others keep it, or the mix could not learn how far the time and the neighbours overlap.
+        A request about the future often comes long after a user's ratings, so for such a horizon
+        every second row loses its time.
         """
-        time = rows.time * (np.arange(len(rows)) % 2)
+        time = rows.time * (self.fills_gaps | (np.arange(len(rows)) % 2 == 1))
         pairs = Pairs(*map(tf.constant, (rows.user, rows.item, time)))
         ratings, shifts, known = self._shifts(*self.encode(graph), pairs)
         return [(self.mix.gains, self.mix.fitted(shifts, known, rows.value - ratings))]
