@@ -43,7 +43,7 @@ class SimilarUsers(HistoryPart):
         data = graph.data
         picks = latest_per_pair(data.log.where(graph.is_liked(data.log)))
         per_user, per_item = np.bincount(picks.user), np.bincount(picks.item)
-        weight = np.float32((per_user[picks.user] * per_item[picks.item]) ** -0.5)
+        weight = ((per_user[picks.user] * per_item[picks.item]) ** -0.5).astype(np.float32)
         return Picks(
             _latest(picks.item, len(data.item_ids), user=picks.user, weight=weight),
             _latest(picks.user, len(data.user_ids), item=picks.item),
