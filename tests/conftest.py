@@ -1,5 +1,6 @@
 """Models that are trained once on the sample shop and shared by all tests. Do not change them."""
 
+import gc
 import re
 from pathlib import Path
 
@@ -11,11 +12,12 @@ from tests.cases import MODELS, case_of
 # Most graphs here run a few times, and optimising them would take two fifths of the suite's time.
 # The C++ loader and every test that starts a process still run optimised graphs.
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-
+# Traced graphs are millions of objects, which every full collection walks.
+gc.set_threshold(20_000)
 
 # By test, the ids of the cases that every run has. The others repeat those, and are marked slow.
 QUICK_CASES = {
-    "test_a_pages_python_runs_in_an_empty_folder": "README|architecture|data",
+    "test_a_pages_python_runs_in_an_empty_folder": "README|data",
     "test_gcmc_finds_a_checkerboard_on_any_rating_scale": "half stars",
     "test_a_save_gives_the_answers_that_it_gave": r"^2/[A-Za-z]+$|^1/(GCMC|LightGCN)$",
     "test_a_model_opens_after_each_call_in_a_random_order": "TransGRec",
@@ -23,6 +25,8 @@ QUICK_CASES = {
     "test_a_deep_copy_answers_alike_and_lives_apart": "Popular",
     "test_an_old_save_trains_on_and_is_saved_in_the_present_format": "lost-links",
     "test_gmcf_matches_attributes_for_users_that_it_has_never_seen": "label",
+    "test_a_loaded_model_takes_in_newcomers_and_trains_on": "GCMC|LightGCN",
+    "test_the_paper_recipe_learns_and_the_same_seed_gives_the_same_model": "GCMC|LightGCN",
     "test_the_reloaded_model_answers_as_the_model_does": "LightGCN",
     "test_the_example_requests_get_answers": "LightGCN-in_tensorflow",
 }
@@ -35,7 +39,7 @@ def pytest_collection_modifyitems(items):
         # The C++ loader optimises every signature, which takes as long as all of a model's tests.
         usual = "LightGCN" if "in_loader" in case else ""
         if item.path.parent.name == "serving" or item.path.stem == "test_released_requests":
-            usual = usual or "^(?!.*(GraphRec|TransGRec))"  # They export as two others do.
+            usual = usual or "^(?!.*(GraphRec|TransGRec|GMCF))"  # They export as two others do.
         if not re.search(QUICK_CASES.get(item.originalname, usual), case):
             item.add_marker(pytest.mark.slow)
 

@@ -218,7 +218,7 @@ def test_keras_callbacks_take_a_higher_list_metric_for_better(parts, tmp_path):
     watched = {"monitor": "val_ndcg@20"}
     stopping = tf_keras.callbacks.EarlyStopping(patience=2, restore_best_weights=True, **watched)
     checkpoint = tf_keras.callbacks.ModelCheckpoint(str(tmp_path), save_best_only=True, **watched)
-    model = small(train)
+    model = small(train, spectral_start=0)  # From noise, the first epoch is not the best.
     history = model.fit(
         validation_data=valid, epochs=8, callbacks=[stopping, checkpoint], verbose=0
     ).history

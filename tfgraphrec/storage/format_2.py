@@ -98,6 +98,7 @@ def _settings(old: Settings) -> Settings:
         "optimizer": "rmsprop" if paper and "attention_width" in old else "adam",
         "held_out_items": 0.05 if "transfer" in old else 0.0,
         **({"neighbour_width": 0} if "profile" in old else {}),
+        **({"spectral_start": 0.0} if "depth" in old and "transfer" not in old else {}),
     }
 
 
