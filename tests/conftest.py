@@ -39,7 +39,7 @@ def pytest_collection_modifyitems(items):
         # The C++ loader optimises every signature, which takes as long as all of a model's tests.
         usual = "LightGCN" if "in_loader" in case else ""
         if item.path.parent.name == "serving" or item.path.stem == "test_released_requests":
-            usual = usual or "^(?!.*(GraphRec|TransGRec|GMCF))"  # They export as two others do.
+            usual = usual or "^(?!.*(GraphRec|TransGRec|GMCF))"  # One of ratings, one of picks.
         if not re.search(QUICK_CASES.get(item.originalname, usual), case):
             item.add_marker(pytest.mark.slow)
 
