@@ -12,6 +12,9 @@ from tests.cases import MODELS, case_of
 # Most graphs here run a few times, and optimising them would take two fifths of the suite's time.
 # The C++ loader and every test that starts a process still run optimised graphs.
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+# Threads round sums differently from run to run. On one, a seed gives the same weights bit for bit.
+tf.config.threading.set_intra_op_parallelism_threads(1)
+tf.config.threading.set_inter_op_parallelism_threads(1)
 # Traced graphs are millions of objects, which every full collection walks.
 gc.set_threshold(20_000)
 

@@ -122,9 +122,7 @@ def test_moving_a_future_event_changes_no_setting_signal_or_weight():
     model, twin = trained(events), trained(moved)
     assert model.settings == twin.settings
     for name, weight in model.parameters.items():
-        # Threads round sums differently, and the blend's many steps magnify that.
-        rounding = 0.1 if name.startswith("blend/") else 0.01
-        np.testing.assert_allclose(weight, twin.parameters[name], atol=rounding, err_msg=name)
+        np.testing.assert_array_equal(weight, twin.parameters[name], err_msg=name)
     facts = (x.runner().pipeline.cache.read().facts for x in (model, twin))
     np.testing.assert_equal(*([x.numpy() for x in tf.nest.flatten(one)] for one in facts))
 
