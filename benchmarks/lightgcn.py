@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import tfgraphrec as gr
 from benchmarks.common import chosen, fit, main, peer, pick, show
@@ -67,6 +68,26 @@ def visitors(options: argparse.Namespace) -> None:
         )
 
 
+def dislikes(options: argparse.Namespace) -> None:
+    """One visitor gives the six most rated films of a genre 1 star, and another gives them 5."""
+    data = gr.datasets.load("ml-100k").data
+    tags = pd.Series(data.item_features["genres"].values).str.findall("[^|]+")
+    films = pd.DataFrame({"item": data.item_ids.values, "genres": tags})
+    films = films.iloc[np.argsort(-np.bincount(data.rows.item))].explode("genres")
+    films = films.dropna().groupby("genres").head(6)
+    history = pd.concat(
+        films[["item"]].assign(user=films["genres"] + f" {stars}", rating=stars) for stars in (1, 5)
+    )
+    for name in chosen(options, ["GCMC", "LightGCN"]):
+        for label, settings in (("default", {}), ("any", {"horizon": "any"})):
+            model = getattr(gr, name)(data, **settings)
+            fit(model)
+            lists = model.recommend(history=history)
+            twice = lists.assign(user=lists["user"].str[:-2]).duplicated(["user", "item"])
+            shared = twice.groupby(lists["user"].str[:-2]).sum()
+            print(f"{name} {label}: mean {shared.mean():.1f}", shared.to_dict(), flush=True)
+
+
 def new_items(options: argparse.Namespace) -> None:
     """A tenth of ML-100K's items arrive by `update` with all their rows, beside a fresh fit."""
     whole = gr.Data(gr.datasets.load("ml-100k").data.interactions)
@@ -89,4 +110,5 @@ def new_items(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {"accuracy": accuracy, "als": als, "visitors": visitors, "new-items": new_items})
+    parts = (accuracy, als, visitors, dislikes, new_items)
+    main(__doc__, {part.__name__.replace("_", "-"): part for part in parts})
