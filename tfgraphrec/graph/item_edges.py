@@ -92,14 +92,20 @@ def _edges_per_item(event_count: int, item_count: int) -> int:
 
 def _strongest(table: sp.csr_array, first_row: int, most: int) -> tuple[np.ndarray, ...]:
     """The source, target, value and rank of each row's `most` largest cells off the diagonal."""
-    row = np.repeat(np.arange(table.shape[0], dtype=np.int32), np.diff(table.indptr))
+    lengths = np.diff(table.indptr)
+    row = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
     values = np.where(table.indices == row + first_row, 0, table.data).astype(np.float32)
-    # The bits of floats that are not negative sort as the floats do.
-    order = order_by(row, -values.view(np.int32))
-    rank = np.arange(len(row)) - table.indptr[row]
-    kept = np.flatnonzero(rank < most)
-    kept = kept[values[order[kept]] > 0]
-    return row[kept] + first_row, table.indices[order[kept]], values[order[kept]], rank[kept]
+    # The bits of floats that are not negative sort as the floats do. Sorting values is far faster
+    # than finding their order, so each row's lowest value that can stay is found first.
+    bits, lowest = values.view(np.int32), np.ones(len(lengths), np.int32)
+    ranked = row.astype(np.int64) << 32 | bits
+    ranked.sort()
+    lowest[lengths > most] = ranked[table.indptr[1:][lengths > most] - most].astype(np.int32)
+    cells = np.flatnonzero(bits >= np.repeat(np.maximum(lowest, 1), lengths))
+    cells = cells[order_by(row[cells], -bits[cells])]
+    rank = np.arange(len(cells)) - np.searchsorted(row[cells], row[cells])
+    cells, rank = cells[rank < most], rank[rank < most]
+    return row[cells] + first_row, table.indices[cells], values[cells], rank
 
 
 def _edge_set(source: np.ndarray, target: np.ndarray, **features: np.ndarray) -> tfgnn.EdgeSet:

@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 import tensorflow as tf
 
 Nest = TypeVar("Nest")
+# Gathering a row of this many numbers takes TensorFlow little longer than gathering one.
+ROW = 10
 
 
 class Ragged(NamedTuple):
@@ -51,6 +54,24 @@ class Ragged(NamedTuple):
         splits = tf.pad(tf.cumsum(tf.gather(self.splits, lists + 1) - starts), [[1, 0]])
         shifts = tf.gather(starts - splits[:-1], Ragged(splits, {}).owners)
         return splits, tf.range(splits[-1]) + shifts
+
+
+def in_rows(owners: np.ndarray, count: int, **fields: np.ndarray) -> Ragged:
+    """Like `Ragged.group`, with `ROW` records to a row. Zeros fill up each list's last row."""
+    lengths = np.bincount(owners, minlength=count)
+    splits = np.append(0, np.cumsum(-(-lengths // ROW)))
+    places = np.arange(len(owners)) + (ROW * splits[:-1] - np.cumsum(lengths) + lengths)[owners]
+    rows = {name: np.zeros((splits[-1], ROW), x.dtype) for name, x in fields.items()}
+    for name, x in fields.items():
+        rows[name].ravel()[places] = x
+    return Ragged(splits.astype(np.int32), rows)
+
+
+def per_record(values: tf.Tensor) -> tf.Tensor:
+    """From a value [R] for each row of `in_rows`, or values [R, ROW], to one for each record."""
+    return tf.reshape(
+        tf.tile(values[:, None], [1, ROW]) if values.shape.rank == 1 else values, [-1]
+    )
 
 
 def take(states: Nest, rows: tf.Tensor) -> Nest:

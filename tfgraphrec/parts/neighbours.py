@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Rows
 from tfgraphrec.graph.histories import Histories
 from tfgraphrec.graph.model_graph import ModelGraph
-from tfgraphrec.graph.ragged import Ragged, where
+from tfgraphrec.graph.ragged import ROW, Ragged, in_rows, per_record, where
 from tfgraphrec.layers.propagation import EdgeMatrix
 from tfgraphrec.parts.part import Candidates, Catalogue, Cells, HistoryPart, Scorer
 
@@ -24,7 +25,7 @@ def pair_weights(histories: Histories, starts: Sequence[Callable]) -> tf.Tensor:
 
 
 class ItemEdges(NamedTuple):
-    """Per item, a list of `item` and `values` [.., L], and each value's largest [I, L]."""
+    """Per item, rows of `item` and of each feature, and the logged features' largest [I, L]."""
 
     lists: Ragged
     peaks: tf.Tensor
@@ -65,10 +66,11 @@ class Neighbours(HistoryPart):
     def count(self, graph: ModelGraph) -> ItemEdges:
         size = len(graph.data.item_ids)
         edges = self.edges(graph.evidence, size)
-        source, values = edges.adjacency.source, tf.stack([edges[x] for x in self.features], 1)
-        peaks = tf.math.unsorted_segment_max(values[:, : self.logged], source, size)
-        lists = Ragged.group(source, size, item=edges.adjacency.target, values=values)
-        return ItemEdges(lists, tf.maximum(peaks, 0))
+        source, values = edges.adjacency.source.numpy(), {x: edges[x] for x in self.features}
+        logged = tf.stack([edges[x] for x in self.features[: self.logged]], 1)
+        peaks = tf.maximum(tf.math.unsorted_segment_max(logged, source, size), 0)
+        fields = tf.nest.map_structure(np.asarray, values | {"item": edges.adjacency.target})
+        return ItemEdges(in_rows(source, size, **fields), peaks)
 
     def scorer(self, counts: ItemEdges, histories: Histories, catalogue: Catalogue) -> Scorer:
         recent = where(tf.gather(histories.steps, histories.last) < self.depth)
@@ -83,13 +85,14 @@ class Neighbours(HistoryPart):
         # One factor for each of a user's items, start and feature, so that an edge costs a product.
         factors = weights[:, :, None] * tf.gather(scale, user)
         plain = weights[:, :1] * tf.gather(tf.math.rsqrt(per_user(weights[:, :1]) + 1e-9), user)
-        splits, edge = counts.lists.records(item)
-        start = Ragged(splits, {}).owners
-        ends = tf.gather(user, start), tf.gather(counts.lists.fields["item"], edge)
-        values, width = counts.lists.fields["values"], len(self.starts) * self.logged
+        edges = counts.lists.take(item)
+        start, width = edges.owners, len(self.starts) * self.logged
+        ends = per_record(tf.gather(user, start)), per_record(edges.fields["item"])
+        values = [edges.fields[name] for name in self.features]
 
         def terms(kept: tf.Tensor) -> tf.Tensor:
-            found, origin = tf.gather(values, tf.gather(edge, kept)), tf.gather(start, kept)
+            found = tf.stack([tf.gather(per_record(x), kept) for x in values], 1)
+            origin = tf.gather(start, kept // ROW)
             logged = tf.gather(tf.reshape(factors, [-1, width]), origin) * tf.tile(
                 found[:, : self.logged], [1, len(self.starts)]
             )
@@ -100,13 +103,9 @@ class Neighbours(HistoryPart):
             return tf.concat([tf.math.log1p(100 * sums[:, :width]), sums[:, width:]], 1)
 
         def retrieve() -> Cells:
-            strength = tf.add_n(
-                [
-                    tf.gather(factor, start) * tf.gather(values[:, n], edge)
-                    for n, factor in enumerate(tf.unstack(tf.reduce_sum(factors, 1), axis=1))
-                ]
-            )
-            return Cells(*ends, strength)
+            by_feature = tf.split(tf.gather(tf.reduce_sum(factors, 1), start), self.logged, 1)
+            strength = tf.add_n([x * values[n] for n, x in enumerate(by_feature)])
+            return Cells(*ends, per_record(strength))
 
         return Scorer(signals, retrieve)
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfgraphrec.data.rows import latest_per_pair, order_by
 from tfgraphrec.graph.histories import Histories
 from tfgraphrec.graph.model_graph import ModelGraph
-from tfgraphrec.graph.ragged import Ragged, pair_keys, where
+from tfgraphrec.graph.ragged import Ragged, in_rows, pair_keys, per_record, where
 from tfgraphrec.layers.top_k import top_k_by_owner
 from tfgraphrec.parts.part import Candidates, Catalogue, HistoryPart, Scorer
 
@@ -17,7 +17,7 @@ _MOST_EDGES = 64
 
 
 class Picks(NamedTuple):
-    """Per item its latest users and their edges' weights, and per user their latest items."""
+    """Per item its latest users, and per user their latest items, with the edges' weights."""
 
     users: Ragged
     items: Ragged
@@ -46,16 +46,17 @@ class SimilarUsers(HistoryPart):
         weight = ((per_user[picks.user] * per_item[picks.item]) ** -0.5).astype(np.float32)
         return Picks(
             _latest(picks.item, len(data.item_ids), user=picks.user, weight=weight),
-            _latest(picks.user, len(data.user_ids), item=picks.item),
+            _latest(picks.user, len(data.user_ids), item=picks.item, weight=np.ones_like(weight)),
         )
 
     def scorer(self, counts: Picks, histories: Histories, catalogue: Catalogue) -> Scorer:
         own = histories.latest_of((histories.liked > 0) & (histories.steps < _MOST_EDGES))
         met = counts.users.take(tf.gather(histories.item, own))
         asker = tf.gather(tf.gather(histories.user, own), met.owners)
-        pairs, place = tf.unique(pair_keys(asker, met.fields["user"]))
+        pairs, place = tf.unique(pair_keys(per_record(asker), per_record(met.fields["user"])))
         asker, other = (tf.cast(x, tf.int32) for x in (pairs // 2**32, pairs % 2**32))
-        likeness = tf.math.unsorted_segment_sum(met.fields["weight"], place, tf.size(pairs))
+        weights = per_record(met.fields["weight"])
+        likeness = tf.math.unsorted_segment_sum(weights, place, tf.size(pairs))
         likeness, other = top_k_by_owner(
             asker, other, likeness, histories.count, self.neighbours + 1
         )
@@ -66,13 +67,11 @@ class SimilarUsers(HistoryPart):
         voters = where(shares > 0)
         votes = counts.items.take(tf.gather(tf.reshape(other, [-1]), voters))
         voter = tf.gather(voters, votes.owners)
+        cells = per_record(voter // (self.neighbours + 1)), per_record(votes.fields["item"])
+        cast = per_record(tf.gather(shares, voter)[:, None] * votes.fields["weight"])
 
         def signals(candidates: Candidates) -> tf.Tensor:
-            sums = candidates.sums(
-                voter // (self.neighbours + 1),
-                votes.fields["item"],
-                lambda kept: tf.gather(shares, tf.gather(voter, kept))[:, None],
-            )
+            sums = candidates.sums(*cells, lambda kept: tf.gather(cast, kept)[:, None])
             return tf.math.log1p(100 * sums)
 
         return Scorer(signals)
@@ -83,4 +82,4 @@ def _latest(owner: np.ndarray, count: int, **fields: np.ndarray) -> Ragged:
     order = order_by(owner)
     from_end = np.cumsum(np.bincount(owner))[owner[order]] - np.arange(len(order))
     kept = order[from_end <= _MOST_EDGES]
-    return Ragged.group(owner[kept], count, **{name: x[kept] for name, x in fields.items()})
+    return in_rows(owner[kept], count, **{name: x[kept] for name, x in fields.items()})
