@@ -37,6 +37,18 @@ def test_a_few_probes_find_most_and_no_row_depends_on_another(vectors):
     assert index(queries[:0])[1].shape == (0, 10)
 
 
+@pytest.mark.parametrize("count", [1, 64])
+def test_blocked_pairs_give_their_places_to_the_next_best(vectors, count):
+    candidates, queries = vectors[0], vectors[1][:count]
+    index = gr.layers.ClusteredTopK(probed_share=0.2).index(candidates)
+    best = index(queries, 8)[1].numpy()
+    worst = exact(candidates, -queries, 1)
+    blocked = [(n, x) for n, row in enumerate(np.c_[best[:, ::2], worst]) for x in row]
+
+    found = index(queries, 4, tf.constant(blocked, tf.int32))[1]
+    np.testing.assert_array_equal(found, best[:, 1::2])
+
+
 def test_typical_queries_keep_a_column_that_they_ignore_from_shaping_the_clusters(vectors):
     candidates, queries = (np.pad(x, [(0, 0), (0, 4)]) for x in vectors)
     candidates[:, -4:] = np.random.default_rng(0).normal(0, 30, (len(candidates), 4))

@@ -9,19 +9,20 @@ import tensorflow as tf
 import tensorflow_recommenders as tfrs
 from scipy.cluster import vq
 
+from tfgraphrec.layers.propagation import add_at
 from tfgraphrec.layers.top_k import top_k
 
 # The score of a block's padding. It is finite, as 0 times infinity would be NaN.
 _NOTHING = -1e30
-# About how many standard deviations the best of a few hundred scores lies above their mean.
-_OPTIMISM = 2.5
+# About how many standard deviations the best of a block's scores lies above their mean.
+_OPTIMISM = 3.5
 _POINTS_PER_CLUSTER, _ROUNDS, _ROWS_PER_PASS = 48, 8, 8192
 
 
 class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
     """Scores only the candidates in the clusters that promise most.
 
-        probed(q) = the top `probes` blocks b by q · μ_b + 2.5 ‖q ⊙ σ_b‖
+        probed(q) = the top `probes` blocks b by q · μ_b + 3.5 ‖q ⊙ σ_b‖
         out(q)    = the top k of q · x_i, for i in probed(q)
 
     `index` finds about √N clusters by k-means, and cuts them into blocks of one size, whose vectors
@@ -76,14 +77,19 @@ class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
         means = blocks[..., :-1].sum(1) / counts
         squares = np.einsum("lmd,lmd->ld", blocks[..., :-1], blocks[..., :-1]) / counts
         variances = np.maximum(squares - means**2, 0)
-        self._blocks, self._means, self._variances, self._identifiers = (
-            tf.Variable(x, trainable=False)
-            for x in (blocks, means, variances, tf.gather(names, np.maximum(members, 0).ravel()))
+        slots = np.empty(len(vectors), np.int32)
+        slots[members[real]] = np.flatnonzero(real)
+        names = tf.gather(names, np.maximum(members, 0).ravel())
+        self._blocks, self._means, self._variances, self._identifiers, self._slots = (
+            tf.Variable(x, trainable=False) for x in (blocks, means, variances, names, slots)
         )
         self._reset_tf_function_cache()
         return self
 
-    def call(self, queries: Any, k: Any = None) -> tuple[tf.Tensor, tf.Tensor]:
+    def call(
+        self, queries: Any, k: Any = None, blocked: tf.Tensor | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """`blocked` [K, 2] holds a query's row and a candidate's, for each pair to leave out."""
         if self._blocks is None:
             raise ValueError("Call index before the first query.")
         queries = queries if self.query_model is None else self.query_model(queries)
@@ -94,7 +100,10 @@ class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
         spread = tf.sqrt(tf.matmul(tf.square(queries), self._variances, transpose_b=True))
         probed = tf.math.top_k(usual + _OPTIMISM * spread, probes).indices
         scores = self._products(tf.pad(queries, [[0, 0], [0, 1]], constant_values=1), probed)
-        scores, places = top_k(tf.reshape(scores, [tf.shape(probed)[0], probes * size]), k)
+        scores = tf.reshape(scores, [tf.shape(probed)[0], probes * size])
+        if blocked is not None:
+            scores = add_at(scores, self._cells(blocked, probed, size), _NOTHING)
+        scores, places = top_k(scores, k)
         slots = tf.gather(probed, places // size, batch_dims=1) * size + places % size
         found = tf.gather(tf.convert_to_tensor(self._identifiers), slots)
         return tf.where(scores > _NOTHING / 2, scores, float("-inf")), found
@@ -102,23 +111,39 @@ class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
     def is_exact(self) -> bool:
         return False
 
+    def _cells(self, pairs: tf.Tensor, probed: tf.Tensor, size: int) -> tf.Tensor:
+        """Where those of the `pairs` that are probed stand among their query's scores."""
+        query, slot = pairs[:, 0], tf.gather(tf.convert_to_tensor(self._slots), pairs[:, 1])
+        hits = tf.cast(tf.where(tf.gather(probed, query) == (slot // size)[:, None]), tf.int32)
+        query, slot = (tf.gather(x, hits[:, 0]) for x in (query, slot))
+        return tf.stack([query, hits[:, 1] * size + slot % size], 1)
+
     def _products(self, queries: tf.Tensor, probed: tf.Tensor) -> tf.Tensor:
-        """[B · probes, size]. Each block is read once, for all the queries that probe it."""
+        """[B · probes, size]."""
         blocks, wanted = tf.convert_to_tensor(self._blocks), tf.reshape(probed, [-1])
         order = tf.math.top_k(-wanted, tf.size(wanted)).indices
         distinct, _, counts = tf.unique_with_counts(tf.gather(wanted, order))
-        bounds = tf.pad(tf.cumsum(counts), [[1, 0]])
-        askers = tf.gather(queries, order // tf.shape(probed)[1])
 
-        def multiply(n: tf.Tensor, found: tf.TensorArray) -> tuple:
-            some, block = askers[bounds[n] : bounds[n + 1]], blocks[distinct[n]]
-            return n + 1, found.write(n + 1, tf.matmul(some, block, transpose_b=True))
+        def by_query() -> tf.Tensor:
+            keys = tf.reshape(tf.gather(blocks, probed), [tf.shape(probed)[0], -1, blocks.shape[2]])
+            return tf.reshape(keys @ queries[:, :, None], [-1, blocks.shape[1]])
 
-        # The empty first entry gives an empty batch a shape.
-        found = tf.TensorArray(tf.float32, tf.size(distinct) + 1, infer_shape=False)
-        start = 0, found.write(0, tf.zeros([0, blocks.shape[1]]))
-        found = tf.while_loop(lambda n, _: n < tf.size(distinct), multiply, start)[1]
-        return tf.gather(found.concat(), tf.math.invert_permutation(order))
+        def by_block() -> tf.Tensor:
+            bounds = tf.pad(tf.cumsum(counts), [[1, 0]])
+            askers = tf.gather(queries, order // tf.shape(probed)[1])
+
+            def multiply(n: tf.Tensor, found: tf.TensorArray) -> tuple:
+                some, block = askers[bounds[n] : bounds[n + 1]], blocks[distinct[n]]
+                return n + 1, found.write(n + 1, tf.matmul(some, block, transpose_b=True))
+
+            # The empty first entry gives an empty batch a shape.
+            found = tf.TensorArray(tf.float32, tf.size(distinct) + 1, infer_shape=False)
+            start = 0, found.write(0, tf.zeros([0, blocks.shape[1]]))
+            found = tf.while_loop(lambda n, _: n < tf.size(distinct), multiply, start)[1]
+            return tf.gather(found.concat(), tf.math.invert_permutation(order))
+
+        # A turn of the loop costs about as much as copying its block twice.
+        return tf.cond(tf.size(wanted) < 2 * tf.size(distinct), by_query, by_block)
 
 
 def _as_scored(vectors: np.ndarray, queries: tf.Tensor | None) -> np.ndarray:

@@ -80,13 +80,12 @@ class Cache:
             self._graph = graph
         if fingerprint != self._fingerprint:
             self._fingerprint = None
-            self._states.write((self._states_of(graph), self._without_weights(graph)))
+            self._states.write((self._states_of(graph), self._untrained_items()))
             self._fingerprint = fingerprint
 
     def read(self) -> Cached:
-        facts, (states, blank) = self._facts.read(), self._states.read()
+        facts, (states, untrained) = self._facts.read(), self._states.read()
         embedding = item_embeddings(self._assembly, states, facts)
-        untrained = blank * tf.sign(facts.degree)
         catalogue = Catalogue(
             facts.attributes, embedding, facts.degree, facts.prior.order, untrained
         )
@@ -101,12 +100,13 @@ class Cache:
     def knows_users(self, users: np.ndarray) -> np.ndarray:
         return self._facts.read().user_basis.numpy()[users] != Basis.PRIOR
 
-    def _without_weights(self, graph: ModelGraph) -> tf.Tensor:
-        """[I]: 1 for an item whose row is still zero in the table of the part that retrieves."""
+    def _untrained_items(self) -> tf.Tensor:
+        """[I]: 1 for an item with edges whose row is still zero in the retriever's table."""
+        degree = self._facts.read().degree
         parts = [self._assembly.retriever] if self._assembly.retriever else []
         for table in item_tables(parts)[:1]:
-            return tf.cast(tf.reduce_all(table.table[:, :4] == 0, 1), tf.float32)
-        return tf.zeros([len(graph.data.item_ids)])
+            return tf.cast(tf.reduce_all(table.table[:, :4] == 0, 1) & (degree > 0), tf.float32)
+        return tf.zeros_like(degree)
 
     def _states_of(self, graph: ModelGraph) -> tuple[Encoded, ...]:
         def encode(tensor: tfgnn.GraphTensor) -> tuple[Encoded, ...]:

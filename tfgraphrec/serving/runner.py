@@ -19,8 +19,9 @@ from tfgraphrec.serving.rules import RULES_SPEC, Rules
 
 PAIRS_PER_CALL = 8192
 _USERS_PER_CALL, _THREADS = 256, 2
-# 64 MB of scores for each source. With fewer rows, a product spends its time rearranging the items.
-_CELLS_PER_CALL = 2**24
+# 64 MB of scores for each source, or four times that to reach `_LEAST_USERS`: with fewer rows, a
+# product spends its time reading the items.
+_CELLS_PER_CALL, _LEAST_USERS = 2**24, 64
 _POSITIONS = tf.TensorSpec([None], tf.int32)
 
 
@@ -75,7 +76,8 @@ class Runner:
         # Matching graphs holds states for every attribute of every candidate.
         tokens = int(pipeline.graph.nodes[ITEM].attributes.splits[-1]) / self._items
         cost = max(tokens / 8, 1) if pipeline.assembly.predicts == "probability" else 1
-        self._users = int(np.clip(_CELLS_PER_CALL // width, 1, max(_USERS_PER_CALL / cost, 1)))
+        users = np.clip(_LEAST_USERS, _CELLS_PER_CALL // width, 4 * _CELLS_PER_CALL // width)
+        self._users = int(np.clip(users, 1, max(_USERS_PER_CALL / cost, 1)))
 
     def score(
         self,

@@ -42,11 +42,15 @@ class Search:
         if self.sparse and isinstance(scores, Cells) and not fills:
             return selection.best_of(scores, needed)
         if self.sparse and isinstance(scores, Common):
-            return _by_short_list(lambda k: top_k(scores.values[None], k), exact, selection, needed)
-        if source in self.indexes and isinstance(scores, Products):
-            index = self.indexes[source]
-            return _by_short_list(lambda k: index.call(scores.queries, k), exact, selection, needed)
-        return exact()
+            found = top_k(
+                scores.values[None], _with_spares(needed, selection) + selection.most_blocked
+            )
+        elif source in self.indexes and isinstance(scores, Products):
+            k = _with_spares(needed, selection)
+            found = self.indexes[source].call(scores.queries, k, selection.blocked)
+        else:
+            return exact()
+        return _by_short_list(found, exact, selection, needed)
 
     def _matrix(self, scores: Scores, count: tf.Tensor) -> tf.Tensor:
         """[B, I], for `count` lists."""
@@ -76,16 +80,19 @@ def either(first: tf.Tensor, ours: Found, other: Callable[[], Found]) -> Found:
     return tf.cond(tf.reduce_all(first), lambda: tuple(ours), mixed)
 
 
+def _with_spares(needed: tf.Tensor, selection: Selection) -> tf.Tensor:
+    """A rule that is not narrow leaves about half of a short list at the least."""
+    return needed * tf.where(tf.size(selection.allowed) > 1, 3, 1)
+
+
 def _by_short_list(
-    short_list: Callable[[tf.Tensor], Found],
+    short_list: Found,
     exact: Callable[[], Found],
     selection: Selection,
     needed: tf.Tensor,
 ) -> Found:
     """Searches exactly only for the lists that have a narrow rule, or that come out short."""
-    # A rule that is not narrow leaves about half of them at the least.
-    spare = tf.where(tf.size(selection.allowed) > 1, 3, 1)
-    values, items = short_list(needed * spare + selection.most_blocked)
+    values, items = short_list
     shape = [selection.count, tf.shape(items)[1]]
     lists, items, values = (
         tf.reshape(tf.broadcast_to(x, shape), [-1])
