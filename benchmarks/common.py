@@ -107,9 +107,9 @@ def seconds_per_epoch(model: Any, epochs: int) -> float:
 
 def peer(task: str, settings: Row | None = None, **parts: gr.Data) -> Row:
     """Runs a task of `peers.py` on these parts of one split, in the peers' own environment."""
-    python = os.environ.get("TFGRAPHREC_PEERS")
-    if not python:
-        sys.exit("Set TFGRAPHREC_PEERS to the Python that has benchmarks/peers.txt installed.")
+    variable = "TFGRAPHREC_RECTOOLS" if task.startswith("rectools") else "TFGRAPHREC_PEERS"
+    if not (python := os.environ.get(variable)):
+        sys.exit(f"Set {variable} to the peers' Python, as docs/benchmarks.md describes.")
     data = next(iter(parts.values()))
     arrays = {"shape": np.array([len(data.user_ids), len(data.item_ids)]), "links": data.links}
     arrays |= settings or {}

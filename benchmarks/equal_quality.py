@@ -9,12 +9,17 @@ import time
 from collections.abc import Callable, Iterable
 from functools import partial
 
+import pandas as pd
+
 import tfgraphrec as gr
-from benchmarks.common import Row, apart, main, peak_mb, peer, show
+from benchmarks.common import Row, apart, chosen, main, peak_mb, peer, show
+from benchmarks.future_ours import Entrant
+from benchmarks.future_tasks import TASKS
 from benchmarks.records import GRAPH, partitioned, published, undated
 
 # The length of the LightGCN paper's schedule, and the recall that it reports.
 PAPER_EPOCHS, PAPER_RECALL = 1000, 0.183
+SASREC_MINUTES = 40
 
 
 def ml_1m() -> tuple[gr.Data, ...]:
@@ -32,6 +37,15 @@ def attempt(parts: Callable, name: str, settings: Row, metric: str, epochs: int)
     model.fit(epochs=epochs, verbose=0)
     cost = {"epochs": epochs, "seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
     return cost | {metric: model.evaluate(test, k=20)[metric]}
+
+
+def next_item_attempt(name: str, epochs: int) -> Row:
+    task, entrant = TASKS[name](), Entrant()
+    cut, start = task.cuts()[0], time.perf_counter()
+    model = entrant.build(task, cut.past)
+    model.fit(epochs=epochs, verbose=0)
+    cost = {"epochs": epochs, "seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
+    return cost | {"ndcg@10": cut.ndcg(entrant.lists(model, cut)).mean()}
 
 
 def climb(ours: partial, ladder: Iterable[int], reached: Callable[[Row], bool]) -> None:
@@ -61,5 +75,20 @@ def lists(options: argparse.Namespace) -> None:
     climb(ours, (1, 2, 4, 6, 8, 12, 16, 24), lambda x: x["recall@20"] >= PAPER_RECALL)
 
 
+def next_item(options: argparse.Namespace) -> None:
+    for name in chosen(options, ["ml-1m", "beauty"]):
+        cut = TASKS[name]().cuts()[0]
+        log = gr.Data(pd.concat([cut.past, cut.wanted])[["user", "item"]])
+        train, test = (
+            log.with_rows(log.locate(x, targets=False)[0]) for x in (cut.past, cut.wanted)
+        )
+        theirs = peer("rectools_sasrec", {"minutes": SASREC_MINUTES}, train=train, test=test)
+        print("Its seconds and NDCG@10:", *(f"{x:.0f} {y:.4f};" for x, y in theirs["curve"]))
+        first, goal = max(theirs["curve"], key=lambda point: point[1])
+        show(f"SASRec {name}", {"seconds": first, "ndcg@10": goal, "peak_mb": theirs["peak_mb"]})
+        ours = partial(next_item_attempt, name)
+        climb(ours, (1, 2, 4, 8, 16), lambda x, goal=goal: x["ndcg@10"] >= goal)
+
+
 if __name__ == "__main__":
-    main(__doc__, {"ratings": ratings, "lists": lists})
+    main(__doc__, {"ratings": ratings, "lists": lists, "next-item": next_item})

@@ -206,6 +206,39 @@ def myfm_ratings(split: Split) -> Result:
     return {"seconds": curve[-1][0], "rmse": curve[-1][1], "curve": curve}
 
 
+def rectools_sasrec(split: Split) -> Result:
+    """SASRec with a full softmax, for "minutes" or until five checks in a row bring no gain.
+
+    Its curve has the seconds of training and the NDCG@10 of each user's one test row.
+    """
+    import pandas as pd
+    from pytorch_lightning import seed_everything
+    from rectools.dataset import Dataset
+    from rectools.models import SASRecModel
+
+    train, test = (
+        pd.DataFrame({f"{x}_id": split[f"{part}_{x}"] for x in ("user", "item")})
+        for part in ("train", "test")
+    )
+    # The rows are in order, and equal times must not lose it.
+    dataset = Dataset.construct(
+        train.assign(weight=1, datetime=pd.to_datetime(train.index, unit="s"))
+    )
+    # It scores padding too, so a window longer than nearly all histories would only slow it.
+    window = int(min(train["user_id"].value_counts().quantile(0.9), 200))
+    seed_everything(0)
+    model = SASRecModel(n_heads=1, n_factors=64, session_max_len=window, loss="softmax", lr=0.003)
+    curve: list[tuple[float, float]] = []
+    spent = 0.0
+    while spent < 60 * split["minutes"]:
+        spent += seconds(lambda: model.fit_partial(dataset, 2, 2))
+        lists = model.recommend(test["user_id"], dataset, 10, True, on_unsupported_targets="ignore")
+        curve.append((spent, (1 / np.log2(1 + lists.merge(test)["rank"])).sum() / len(test)))
+        if len(curve) - np.argmax([ndcg for _, ndcg in curve]) > 5:
+            break
+    return {"curve": curve}
+
+
 def faiss_ivf(split: Split) -> Result:
     """The time of a top 10 from an inverted file that is probed until it keeps "recall" of it."""
     import faiss
@@ -227,10 +260,6 @@ def faiss_ivf(split: Split) -> Result:
 
 if __name__ == "__main__":
     task, folder = sys.argv[1], Path(sys.argv[2])
-    tasks = {
-        f.__name__: f
-        for f in (cornac_gcmc, pyg_lightgcn, implicit_als, implicit_lists, myfm_ratings, faiss_ivf)
-    }
-    result = tasks[task](dict(np.load(folder / "split.npz")))
+    result = globals()[task](dict(np.load(folder / "split.npz")))
     result["peak_mb"] = peak_mb()
     (folder / "result.json").write_text(json.dumps(result))
