@@ -24,7 +24,7 @@ def accuracy(options: argparse.Namespace) -> None:
         for kind in (gr.LightGCN, gr.Popular):
             runs = []
             for seed in range(options.seeds if kind is gr.LightGCN else 1):
-                model = kind(train, seed=seed, horizon="any")
+                model = kind(train, seed=seed, horizon="any", dislike_below=None)
                 runs.append(fit(model) | pick(model.evaluate(test, k=20), *AT_20))
             show(f"{kind.__name__} {name}", *runs)
 
