@@ -57,7 +57,9 @@ def visitors(options: argparse.Namespace) -> None:
     popular = recall(gr.Popular(regulars), history=history)
     for name in chosen(options, ["GCMC", "LightGCN"]):
         kind = getattr(gr, name)
-        without, trained = (kind(x, horizon="any") for x in (regulars, everyone))
+        without, trained = (
+            kind(x, horizon="any", dislike_below=None) for x in (regulars, everyone)
+        )
         fit(without), fit(trained)
         served = recall(without, history=history)
         known = recall(trained, users=history.interactions["user"].unique())
