@@ -29,6 +29,7 @@ QUICK_CASES = {
     "test_an_old_save_trains_on_and_is_saved_in_the_present_format": "lost-links",
     "test_gmcf_matches_attributes_for_users_that_it_has_never_seen": "label",
     "test_a_loaded_model_takes_in_newcomers_and_trains_on": "GCMC|LightGCN",
+    "test_events_of_known_ids_are_taken_in_with_no_new_trace": "GCMC",
     "test_the_paper_recipe_learns_and_the_same_seed_gives_the_same_model": "GCMC|LightGCN",
     "test_the_reloaded_model_answers_as_the_model_does": "LightGCN",
     "test_the_example_requests_get_answers": "LightGCN-in_tensorflow",

@@ -7,7 +7,7 @@ import pytest
 
 from tfgraphrec.data import Data
 from tfgraphrec.data.ids import Ids, parse_integers
-from tfgraphrec.data.rows import order_by
+from tfgraphrec.data.rows import order_by, places_in
 from tfgraphrec.files.codes import encode_texts
 
 
@@ -17,6 +17,16 @@ def test_order_by_is_a_stable_sort_on_keys_of_any_width(count, widths):
     random = np.random.default_rng(0)
     keys = [random.choice(random.integers(-(2**bits), 2**bits, 6), count) for bits in widths]
     np.testing.assert_array_equal(order_by(*keys), np.lexsort(keys[::-1]))
+
+
+@pytest.mark.parametrize("count", [0, 1, 30])
+def test_places_are_found_in_any_number_of_passes(count, monkeypatch):
+    monkeypatch.setattr("tfgraphrec.data.rows._SEARCHES_PER_PASS", 7)
+    random = np.random.default_rng(0)
+    ascending, values = np.sort(random.permutation(60)[:count]), random.integers(-2, 62, 100)
+    np.testing.assert_array_equal(
+        places_in(values, ascending), pd.Index(ascending).get_indexer(values)
+    )
 
 
 def test_edges_go_by_user_value_and_item():

@@ -1,5 +1,6 @@
 """What every model must do. `tests/serving` holds its export to the same answers."""
 
+import copy
 import dataclasses
 
 import numpy as np
@@ -84,6 +85,18 @@ def test_no_call_traces_again_for_another_size_or_k(case, monkeypatch):
     monkeypatch.setattr(tf.Graph, "__init__", lambda _: pytest.fail("A function was traced."))
     ask(1)
     ask(37)
+
+
+def test_events_of_known_ids_are_taken_in_with_no_new_trace(case, monkeypatch):
+    model, users = gr.load(case.saved), case.data.user_ids.values[:40]
+    before = model.recommend(users)
+    with monkeypatch.context() as patch:
+        patch.setattr(tf.Graph, "__init__", lambda _: pytest.fail("A function was traced."))
+        model.update(case.test)
+        after = model.recommend(users)
+
+    assert not after.equals(before)
+    pd.testing.assert_frame_equal(after, copy.deepcopy(model).recommend(users))
 
 
 def test_filters(case):

@@ -96,6 +96,18 @@ class Contents:
         """Returns the features of the users or of the items."""
         return self.user_features if side == "user" else self.item_features
 
+    def differs_only_in_events(self, other: "Contents") -> bool:
+        """Tells whether `other`, which was made from this, has the same ids, features and links."""
+        return (
+            (self.columns, self.kinds) == (other.columns, other.kinds)
+            and np.array_equal(self.levels, other.levels)
+            and np.array_equal(self.links, other.links)
+            and self.user_ids is other.user_ids
+            and self.item_ids is other.item_ids
+            and (self.user_features, self.item_features)
+            == (other.user_features, other.item_features)
+        )
+
     def _replace(self: Self, **changes: Any) -> Self:
         # `dataclasses.replace` would call a subclass's constructor, which reads tables.
         clone = object.__new__(type(self))

@@ -47,8 +47,12 @@ class Feature:
         return Feature(self.kind, values)
 
     def updated(self, other: "Feature") -> "Feature":
-        """Returns the values of `other`, with these in place of its missing ones."""
+        """Returns the values of `other`, with these in place of its missing ones.
+
+        Where that changes nothing it is this very feature, so that a model can tell.
+        """
         values = other.values.copy()
         missing = other.missing
         values[missing] = self.values[missing]
-        return Feature(self.kind, values)
+        same = np.array_equal(values, self.values, equal_nan=values.dtype != object)
+        return self if same else Feature(self.kind, values)

@@ -17,6 +17,7 @@ _TYPES = {
     "nanos": np.int32,
 }
 DEFAULTS = {"kind": 0, "weight": 1, "nanos": 0}
+_SEARCHES_PER_PASS = 2**21
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -147,6 +148,23 @@ def _digits(keys: Sequence[np.ndarray], bits: int) -> Iterator[np.ndarray]:
         used += width
     del rest
     yield digit
+
+
+def places_in(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """Returns the int32 place of each value among the `ascending` ones, or -1."""
+    places = np.full(len(values), -1, np.int32)
+    # In a long array, searching for values in order spares nearly all cache misses.
+    for start in range(0, len(values) if len(ascending) else 0, _SEARCHES_PER_PASS):
+        order = start + np.argsort(values[start : start + _SEARCHES_PER_PASS])
+        wanted = values[order]
+        found = np.searchsorted(ascending, wanted)
+        places[order] = np.where(np.take(ascending, found, mode="clip") == wanted, found, -1)
+    return places
+
+
+def among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """Returns a mask of the values that are also in `ascending`."""
+    return places_in(values, ascending) >= 0
 
 
 def time_order(rows: Rows) -> np.ndarray | None:

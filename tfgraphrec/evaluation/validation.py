@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tfgraphrec.data import Rows
+from tfgraphrec.data.rows import among
 from tfgraphrec.evaluation.held_out import HeldOut, known
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.parts.assembly import Assembly
 from tfgraphrec.serving.pipeline import Ranked
 from tfgraphrec.serving.runner import ListRequest, Runner
 from tfgraphrec.training.blend import Examples
-from tfgraphrec.training.record import among
 
 _K = 20
 # Validation lists are made for as many users as this many scores allow.

@@ -9,7 +9,7 @@ import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.rows import latest_per_pair, order_by
+from tfgraphrec.data.rows import latest_per_pair, order_by, places_in
 from tfgraphrec.graph.histories import events_by_user
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import ATTRIBUTE, ITEM, SIDES, USER, Edges, Nodes, encoder_graph
@@ -47,12 +47,12 @@ class ModelGraph:
 
     def with_events(self, events: Rows) -> "ModelGraph":
         """The same nodes with other events."""
-        graph = dataclasses.replace(self, data=self.data.with_rows(events))
-        vars(graph)["nodes"] = self.nodes  # Tokenising again would give the same.
-        return graph
+        return self._with_same_nodes(self.data.with_rows(events))
 
     def updated(self, data: Data, forget: bool = False) -> "ModelGraph":
         """With `forget`, words, tags and categories that `data` no longer has are dropped."""
+        if not forget and self.data.differs_only_in_events(data):
+            return self._with_same_nodes(data)
         vocabularies = {
             side: vocabulary.extended(data.features(side), forget)
             for side, vocabulary in self.vocabularies.items()
@@ -142,9 +142,12 @@ class ModelGraph:
             reached[ATTRIBUTE[side]] = np.bincount(tokens, minlength=count) > 0
         return reached
 
+    def _with_same_nodes(self, data: Data) -> "ModelGraph":
+        graph = dataclasses.replace(self, data=data)
+        vars(graph)["nodes"] = self.nodes  # Tokenising again would give the same.
+        return graph
+
 
 def _places(rows: Rows, among: Rows) -> np.ndarray:
-    wanted, order = rows.pairs(), order_by(among.user, among.item).astype(np.int32)
-    pairs = among.pairs()[order]
-    place = np.minimum(np.searchsorted(pairs, wanted), len(pairs) - 1)
-    return np.where(pairs[place] == wanted, order[place], -1)
+    order = order_by(among.user, among.item).astype(np.int32)
+    return np.append(order, np.int32(-1))[places_in(rows.pairs(), among.pairs()[order])]

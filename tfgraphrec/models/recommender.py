@@ -507,7 +507,11 @@ class Recommender(tfrs.Model):
         if replaced and self.optimizer is not None:
             fresh = type(self.optimizer).from_config(self.optimizer.get_config())
             self.compile(fresh, task=self._task, **self.trainer.compile_options)
-        self._runner = self.train_function = self.test_function = self.predict_function = None
+        # Traced functions read events from variables, and all else as constants.
+        if new.vocabularies is not old.vocabularies:
+            self._runner = self.train_function = self.test_function = self.predict_function = None
+        elif self._runner is not None:
+            self._runner.follow(new)
         if not was_trained:
             self.trainer.untrained = self.fingerprint()
         self.card.carry(report, "updated with further data")

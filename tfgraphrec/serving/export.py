@@ -56,7 +56,8 @@ def export(
         "Export": options,
         "Columns that rules can use": filterable(graph.data),
     }
-    signatures = Signatures(runner.pipeline, request)
+    pipeline = runner.pipeline  # One with indexes is frozen already.
+    signatures = Signatures(pipeline if pipeline.search.indexes else pipeline.frozen({}), request)
     requests = _example_requests(graph, signatures)
     inputs = {
         name: field.name
@@ -77,8 +78,7 @@ def export(
             # TensorFlow has its own exceptions for a full disk, which no caller expects.
             raise OSError(f"Nothing was published under {base}: {error.message}") from error
         (extra / "model_card.md").write_text(card, encoding="utf-8")
-        with _unoptimised():
-            _check(folder, graph, runner, request, requests)
+        _check(folder, graph, runner, request, requests)
 
     return publish_version(base, write)
 
@@ -142,16 +142,17 @@ def _check(
     requests: dict[str, Tensors],
 ) -> None:
     """Loads what was written, and raises unless it answers as the Python model does."""
-    served = tf.saved_model.load(str(folder))
+    with _unoptimised():
+        served = tf.saved_model.load(str(folder))
 
-    def answer(name: str) -> Tensors:
+    def answer(name: str, inputs: Tensors) -> Tensors:
         with _unoptimised():
-            return served.signatures[name](**requests[name])
+            return served.signatures[name](**inputs)
 
     # One failing warm-up request would keep a server from loading this version. A first call
     # spends its time outside Python, so several can run at once.
     with ThreadPoolExecutor(4) as pool:
-        answers = list(pool.map(answer, requests))
+        answers = list(pool.map(answer, requests, requests.values()))
     sound = all(np.isfinite(x).all() for x in tf.nest.flatten(answers) if x.dtype.is_floating)
 
     data = graph.data
@@ -159,8 +160,8 @@ def _check(
     user_id, item_id = tf.constant(data.user_ids.keys[user]), tf.constant(data.item_ids.keys[item])
     time = np.full(len(user), data.edges.time[0])
     at = {"time": tf.constant(time)} if graph.timed else {}
-    scores = served.signatures["score"](user_id=user_id, item_id=item_id, **at)["score"]
-    lists = served.signatures["serving_default"](user_id=user_id)
+    scores = answer("score", {"user_id": user_id, "item_id": item_id, **at})["score"]
+    lists = answer("serving_default", {"user_id": user_id})
     expected = runner.recommend(user, request)
     width = expected.item.shape[1]
     # Items with near-equal scores may swap places when the arithmetic is fused differently.

@@ -20,7 +20,7 @@ def indexed(
     exact: Runner, request: ListRequest, kind: IndexKind | None
 ) -> tuple[Runner, dict[str, Any]]:
     """The runner to export, and what its card says of the search. None is for whichever pays."""
-    pipeline, plain = exact.pipeline, (Runner(exact.pipeline.frozen({})), {"index": "exact"})
+    pipeline, plain = exact.pipeline, (exact, {"index": "exact"})
     size = len(pipeline.graph.data.item_ids)
     # With few items allowed, every request would be narrow and so exact.
     narrow = request.allowed is not None and request.allowed.mean() < 0.5

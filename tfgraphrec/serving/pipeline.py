@@ -60,13 +60,20 @@ class Pipeline:
 
     Args:
         blank_items: The basis of a score for an item with no edges and no attributes.
+        select: One that was traced for these items already.
     """
 
-    def __init__(self, assembly: Assembly, graph: ModelGraph, blank_items: Basis) -> None:
+    def __init__(
+        self,
+        assembly: Assembly,
+        graph: ModelGraph,
+        blank_items: Basis,
+        select: Selector | None = None,
+    ) -> None:
         self.assembly, self.graph, self._blank_items = assembly, graph, blank_items
         self.cache = Cache(assembly, blank_items)
         size = len(graph.data.item_ids)
-        self.select = Selector(Filters(graph.data), size)
+        self.select = select or Selector(Filters(graph.data), size)
         self.search = Search(size, size > MOST_DENSE_ITEMS)
 
     def products(self, user: tf.Tensor) -> dict[str, Products]:
@@ -77,8 +84,8 @@ class Pipeline:
 
     def frozen(self, indexes: Mapping[str, ClusteredTopK]) -> "Pipeline":
         """This pipeline as it is now, for an export. Some sources may search `indexes`."""
-        frozen = Pipeline(self.assembly, self.graph, self._blank_items)
-        frozen.cache, frozen.select = self.cache.frozen(), self.select
+        frozen = Pipeline(self.assembly, self.graph, self._blank_items, self.select)
+        frozen.cache = self.cache.frozen()
         frozen.search = Search(self.search.item_count, self.search.sparse or bool(indexes), indexes)
         return frozen
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfgraphrec.data.rows import order_by
 from tfgraphrec.graph.histories import EVENTS_SPEC
+from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import ITEM, USER
 from tfgraphrec.layers.tracing import traced
@@ -78,6 +79,11 @@ class Runner:
         cost = max(tokens / 8, 1) if pipeline.assembly.predicts == "probability" else 1
         users = np.clip(_LEAST_USERS, _CELLS_PER_CALL // width, 4 * _CELLS_PER_CALL // width)
         self._users = int(np.clip(users, 1, max(_USERS_PER_CALL / cost, 1)))
+
+    def follow(self, graph: ModelGraph) -> None:
+        """Moves to a graph that differs only in its events, and keeps what has been traced."""
+        self.pipeline.graph = graph
+        vars(self).pop("explain", None)
 
     def score(
         self,

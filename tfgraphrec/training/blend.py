@@ -1,7 +1,7 @@
 """Learning the blend from lists of candidates, some of which were then picked."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -52,6 +52,7 @@ def train_blend(
     varies = spread > 1e-5
     start = np.float32(initial * varies)
     fresh = np.random.default_rng(seed).normal(0, 0.1, blend.kernel.shape)
+    values: tuple[Any, ...]
     values = centre, varies / np.where(varies, spread, 1), start, fresh, 0.0, 0.0
     weights = blend.centre, blend.scale, blend.linear, blend.kernel, blend.bias, blend.readout
     for weight, value in zip(weights, values, strict=True):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfgraphrec.data import Data, Rows
+from tfgraphrec.data.rows import among
 
 
 def _no_pairs() -> np.ndarray:
@@ -66,12 +67,6 @@ class Record:
 
         trained, tuned = move(self.trained_pairs), move(self.tuned_pairs)
         return dataclasses.replace(self, trained_pairs=trained, tuned_pairs=tuned)
-
-
-def among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
-    if not len(ascending):
-        return np.zeros(len(values), bool)
-    return np.take(ascending, np.searchsorted(ascending, values), mode="clip") == values
 
 
 def _union(old: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_keras as keras
 
 from tfgraphrec.data import Rows
-from tfgraphrec.data.rows import order_by
+from tfgraphrec.data.rows import among, order_by
 from tfgraphrec.errors import DataError
 from tfgraphrec.graph.model_graph import ModelGraph, evidence_in
 from tfgraphrec.layers.gradients import forward_only
@@ -25,7 +25,7 @@ from tfgraphrec.training.callbacks import Averaging, Monitor, MovingAverage, Val
 from tfgraphrec.training.hold_out import HoldOut
 from tfgraphrec.training.optimizers import agreed, build_optimizer
 from tfgraphrec.training.progress import Progress
-from tfgraphrec.training.record import Record, among
+from tfgraphrec.training.record import Record
 from tfgraphrec.training.schedule import Planner
 from tfgraphrec.training.sequence import SequenceTrainer
 from tfgraphrec.training.steps import Steps
