@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -25,6 +26,13 @@ def test_quick_answers_do_not_wait_for_heavy_imports(files, arguments, status, a
     assert done.returncode == status
     assert "tfgraphrec.cli" in imported
     assert absent not in imported
+
+
+def test_an_id_that_the_terminal_cannot_spell_is_escaped(tmp_path):
+    (tmp_path / "log.csv").write_text("user,item\nZoë,tea\nann,jam\n", "utf-8")
+    command = [sys.executable, "-m", "tfgraphrec", "inspect", tmp_path / "log.csv"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"Zo\xeb" in subprocess.check_output(command, env=environment)
 
 
 def test_version(cli):

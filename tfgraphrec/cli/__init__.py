@@ -1,6 +1,7 @@
 """The `tfgraphrec` command, and how it ends."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ __all__ = ["build_parser", "main"]
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its code page may lack the letters of an id.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = build_parser().parse_args(argv)
     try:
         # Only now, so that help and usage errors wait for neither pandas nor TensorFlow.
