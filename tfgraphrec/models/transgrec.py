@@ -74,7 +74,10 @@ class TransGRecSettings(RetrievalSettings):
 
 
 def default_recipe(data: Data) -> dict[str, Any]:
+    kinds = {feature.kind for feature in data.item_features.values()}
     return {
+        # Borrowing recalls rare words. Every item has every axis of a vector, so there it blurs.
+        "borrowed_share": 0.5 if kinds & {"text", "tags"} and "vector" not in kinds else 0.0,
         "batch_size": math.ceil(len(data) / 8),
         "thinning": 0.0,
         "patience": 4,
