@@ -13,7 +13,7 @@ _LEAST_ITEMS = 200_000
 _RECALL, _K, _USERS = 0.95, 10, 512
 _SHARES = np.geomspace(0.005, 1, 16)
 # Past this share of the blocks, one product with all items is about as fast.
-_MOST_WORTHWHILE_SHARE = 0.3
+_MOST_WORTHWHILE_SHARE = 0.2
 
 
 def indexed(
