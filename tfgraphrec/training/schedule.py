@@ -22,6 +22,8 @@ _MOST_IN_BATCH = 4096
 _MOST_EXTRA_BYTES = 2**30
 # The bytes that a training step holds at its peak, at the default widths.
 _PER_EDGE, _PER_NODE, _PER_TARGET = 600, 4000, 1000
+# The blend's histories and item edges, and the copies of the log that they are counted from.
+_PER_COUNTED_ROW = 200
 
 
 class Schedule(NamedTuple):
@@ -90,7 +92,8 @@ class Planner:
         candidates = min(sum(part.proposes for part in self.assembly.sources), len(data.item_ids))
         examples = 8 * lists * candidates * len(self.assembly.signal_names)
         weights = sum(weight.shape.num_elements() for weight in self.assembly.weights.values())
-        return int(60 * rows + 4 * 4 * weights + max(step, exact_pass + examples))
+        per_row = 60 + _PER_COUNTED_ROW * self.assembly.learns_blend
+        return int(per_row * rows + 4 * 4 * weights + max(step, exact_pass + examples))
 
     def check_memory(self, graph: ModelGraph, name: str) -> None:
         needed = self.bytes_needed(graph)
