@@ -1,7 +1,7 @@
 """Learning the blend from lists of candidates, some of which were then picked."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -52,11 +52,10 @@ def train_blend(
     varies = spread > 1e-5
     start = np.float32(initial * varies)
     fresh = np.random.default_rng(seed).normal(0, 0.1, blend.kernel.shape)
-    values: tuple[Any, ...]
     values = centre, varies / np.where(varies, spread, 1), start, fresh, 0.0, 0.0
     weights = blend.centre, blend.scale, blend.linear, blend.kernel, blend.bias, blend.readout
     for weight, value in zip(weights, values, strict=True):
-        weight.assign(np.broadcast_to(value, weight.shape).astype(np.float32))
+        weight.assign(np.full(weight.shape, value, np.float32))
 
     signals, picked = tf.constant(examples.signals), tf.constant(examples.picked, tf.bool)
     lengths = tf.constant(examples.lengths, tf.int32)
