@@ -8,6 +8,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -30,21 +31,22 @@ def gowalla() -> tuple[gr.Data, ...]:
     return published("gowalla")[::2]
 
 
+def trained(build: Callable[[], Any], epochs: int) -> tuple[Any, Row]:
+    start, model = time.perf_counter(), build()
+    model.fit(epochs=epochs, verbose=0)
+    return model, {"epochs": epochs, "seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
+
+
 def attempt(parts: Callable, name: str, settings: Row, metric: str, epochs: int) -> Row:
     train, test = parts()
-    start = time.perf_counter()
-    model = getattr(gr, name)(train, horizon="any", **settings)
-    model.fit(epochs=epochs, verbose=0)
-    cost = {"epochs": epochs, "seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
+    model, cost = trained(partial(getattr(gr, name), train, horizon="any", **settings), epochs)
     return cost | {metric: model.evaluate(test, k=20)[metric]}
 
 
 def next_item_attempt(name: str, epochs: int) -> Row:
     task, entrant = TASKS[name](), Entrant()
-    cut, start = task.cuts()[0], time.perf_counter()
-    model = entrant.build(task, cut.past)
-    model.fit(epochs=epochs, verbose=0)
-    cost = {"epochs": epochs, "seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
+    cut = task.cuts()[0]
+    model, cost = trained(partial(entrant.build, task, cut.past), epochs)
     return cost | {"ndcg@10": cut.ndcg(entrant.lists(model, cut)).mean()}
 
 

@@ -167,6 +167,12 @@ def among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
     return places_in(values, ascending) >= 0
 
 
+def places_of(rows: Rows, distinct: Rows) -> np.ndarray:
+    """Returns the int32 place of each row's pair among the `distinct` pairs, or -1."""
+    order = order_by(distinct.user, distinct.item).astype(np.int32)
+    return np.append(order, np.int32(-1))[places_in(rows.pairs(), distinct.pairs()[order])]
+
+
 def time_order(rows: Rows) -> np.ndarray | None:
     """Returns the stable order from oldest to newest, or None if the rows are in it."""
     keys = _time_keys(rows)

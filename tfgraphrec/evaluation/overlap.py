@@ -3,7 +3,7 @@
 import numpy as np
 
 from tfgraphrec.data import Data, Rows
-from tfgraphrec.data.rows import latest_per_pair, order_by, places_in
+from tfgraphrec.data.rows import latest_per_pair, order_by, places_of
 from tfgraphrec.errors import DataError
 
 
@@ -14,8 +14,7 @@ def in_graph(data: Data, rows: Rows) -> np.ndarray:
     repeats too. More than half would be the log again.
     """
     pairs = latest_per_pair(data.rows)
-    pairs = pairs.take(order_by(pairs.user, pairs.item))
-    place = places_in(rows.pairs(), pairs.pairs())
+    place = places_of(rows, pairs)
     known = (place >= 0) & data.is_goal(rows)
     twin = known & ((rows.time == pairs.time[place]) | (rows.time == 0))
     if twin.any() and twin.mean() < 0.5 and data.feedback == "implicit" and _has_twins(data):

@@ -9,7 +9,7 @@ import tensorflow_gnn as tfgnn
 
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.columns import Side
-from tfgraphrec.data.rows import latest_per_pair, order_by, places_in
+from tfgraphrec.data.rows import latest_per_pair, order_by, places_of
 from tfgraphrec.graph.histories import events_by_user
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import ATTRIBUTE, ITEM, SIDES, USER, Edges, Nodes, encoder_graph
@@ -47,12 +47,16 @@ class ModelGraph:
 
     def with_events(self, events: Rows) -> "ModelGraph":
         """The same nodes with other events."""
-        return self._with_same_nodes(self.data.with_rows(events))
+        return self.with_events_of(self.data.with_rows(events))
+
+    def with_events_of(self, data: Data) -> "ModelGraph":
+        """For `data` that differs only in its events."""
+        graph = dataclasses.replace(self, data=data)
+        vars(graph)["nodes"] = self.nodes  # Tokenising again would give the same.
+        return graph
 
     def updated(self, data: Data, forget: bool = False) -> "ModelGraph":
         """With `forget`, words, tags and categories that `data` no longer has are dropped."""
-        if not forget and self.data.differs_only_in_events(data):
-            return self._with_same_nodes(data)
         vocabularies = {
             side: vocabulary.extended(data.features(side), forget)
             for side, vocabulary in self.vocabularies.items()
@@ -118,11 +122,11 @@ class ModelGraph:
 
     def edge_of(self, rows: Rows) -> np.ndarray:
         """The position of each row's pair among the graph's edges, or -1."""
-        return _places(rows, self.edge_rows)
+        return places_of(rows, self.edge_rows)
 
     def has_seen(self, rows: Rows) -> np.ndarray:
         """A mask of the rows whose user has a goal event on the item."""
-        return _places(rows, self.data.edges) >= 0
+        return places_of(rows, self.data.edges) >= 0
 
     def positions_in(self, other: "ModelGraph") -> dict[str, np.ndarray]:
         """Per node set, each node's position in the `other` graph, or -1."""
@@ -141,13 +145,3 @@ class ModelGraph:
             tokens = attributes.fields["token"].numpy()[reached[side][attributes.owners.numpy()]]
             reached[ATTRIBUTE[side]] = np.bincount(tokens, minlength=count) > 0
         return reached
-
-    def _with_same_nodes(self, data: Data) -> "ModelGraph":
-        graph = dataclasses.replace(self, data=data)
-        vars(graph)["nodes"] = self.nodes  # Tokenising again would give the same.
-        return graph
-
-
-def _places(rows: Rows, among: Rows) -> np.ndarray:
-    order = order_by(among.user, among.item).astype(np.int32)
-    return np.append(order, np.int32(-1))[places_in(rows.pairs(), among.pairs()[order])]

@@ -121,14 +121,14 @@ class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
     def _products(self, queries: tf.Tensor, probed: tf.Tensor) -> tf.Tensor:
         """[B · probes, size]."""
         blocks, wanted = tf.convert_to_tensor(self._blocks), tf.reshape(probed, [-1])
-        order = tf.math.top_k(-wanted, tf.size(wanted)).indices
-        distinct, _, counts = tf.unique_with_counts(tf.gather(wanted, order))
 
         def by_query() -> tf.Tensor:
             keys = tf.reshape(tf.gather(blocks, probed), [tf.shape(probed)[0], -1, blocks.shape[2]])
             return tf.reshape(keys @ queries[:, :, None], [-1, blocks.shape[1]])
 
         def by_block() -> tf.Tensor:
+            order = tf.math.top_k(-wanted, tf.size(wanted)).indices
+            distinct, _, counts = tf.unique_with_counts(tf.gather(wanted, order))
             bounds = tf.pad(tf.cumsum(counts), [[1, 0]])
             askers = tf.gather(queries, order // tf.shape(probed)[1])
 
@@ -143,7 +143,7 @@ class ClusteredTopK(tfrs.layers.factorized_top_k.TopK):
             return tf.gather(found.concat(), tf.math.invert_permutation(order))
 
         # A turn of the loop costs about as much as copying its block twice.
-        return tf.cond(tf.size(wanted) < 2 * tf.size(distinct), by_query, by_block)
+        return tf.cond(tf.size(wanted) < 2 * tf.size(tf.unique(wanted).y), by_query, by_block)
 
 
 def _as_scored(vectors: np.ndarray, queries: tf.Tensor | None) -> np.ndarray:

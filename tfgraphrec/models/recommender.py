@@ -498,7 +498,8 @@ class Recommender(tfrs.Model):
         if not data.is_positive(data.edges).any():
             raise DataError("That would leave the model no positive row, so nothing was changed.")
         report, was_trained, old = self.card.report(), self.is_trained, self.graph
-        self.graph = new = old.updated(data, forget)
+        same_nodes = not forget and old.data.differs_only_in_events(data)
+        self.graph = new = old.with_events_of(data) if same_nodes else old.updated(data, forget)
         moves = old.positions_in(new)
         self.trainer.record = self.trainer.record.moved(moves[USER], moves[ITEM])
         with self.distribute_strategy.scope():
@@ -508,7 +509,7 @@ class Recommender(tfrs.Model):
             fresh = type(self.optimizer).from_config(self.optimizer.get_config())
             self.compile(fresh, task=self._task, **self.trainer.compile_options)
         # Traced functions read events from variables, and all else as constants.
-        if new.vocabularies is not old.vocabularies:
+        if not same_nodes:
             self._runner = self.train_function = self.test_function = self.predict_function = None
         elif self._runner is not None:
             self._runner.follow(new)
