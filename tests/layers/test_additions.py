@@ -7,6 +7,7 @@ import tensorflow_gnn as tfgnn
 from tests.layers.graphs import Toy, close, mlp, shake
 from tfgraphrec import layers
 from tfgraphrec.layers import propagation
+from tfgraphrec.layers.dislikes import aversions
 from tfgraphrec.layers.factors import Posterior, product_variances
 from tfgraphrec.layers.gradients import forward_only
 from tfgraphrec.layers.ratings import BiasPrior, tilted
@@ -184,3 +185,17 @@ def test_tilting_gives_each_distribution_its_mean_by_one_factor_a_level():
     close(chances @ levels, means, 1e-4)
     close(chances.sum(1), 1)
     close(np.diff(np.log(chances[1:4]) - logs[1:4], 2), 0)
+
+
+def test_an_aversion_is_the_mean_disliked_key_by_the_dislikes_share():
+    toy = Toy()
+    positive, visible = np.float32(toy.level == 2), np.float32(np.arange(len(toy.level)) % 5 > 0)
+    found = aversions(toy.graph(positive=positive, visible=visible), "likes", toy.things)
+
+    expected = np.zeros_like(toy.people)
+    for person in range(len(toy.people)):
+        own = (toy.person == person) & (visible > 0)
+        if len(disliked := toy.thing[own & (positive == 0)]):
+            expected[person] = (len(disliked) / (own.sum() + 1)) ** 4 * toy.things[disliked].mean(0)
+    assert expected.any()
+    close(found, expected)

@@ -96,10 +96,14 @@ class LightGCNEncoder(Retriever):
         users, items = states_of(graph, *SIDES)
         bias = self.popularity * tf.math.log1p(degrees(graph, RATED, tfgnn.TARGET))
         keys = tf.concat([self.scaled(items), bias], 1)
-        return Encoded(self._queries(users), States(keys, graph.node_sets[ITEM]["message"]))
+        return Encoded(
+            self.queries(graph, self._embedded(users), keys, training),
+            States(keys, graph.node_sets[ITEM]["message"]),
+        )
 
     def encode_visitors(self, graph: tfgnn.GraphTensor, items: States) -> States:
-        return self._queries(normalized_adjacency(graph, RATED) @ items.detail)
+        users = normalized_adjacency(graph, RATED) @ items.detail
+        return self.queries(graph, self._embedded(users), items.embedding)
 
     def initialise(self, graph: tfgnn.GraphTensor) -> None:
         if length := self.settings.spectral_start * math.sqrt(self.settings.width):
@@ -111,8 +115,8 @@ class LightGCNEncoder(Retriever):
         self.report_pairwise_loss(step)
         return self.retrieval_loss(step, self.tables)
 
-    def _queries(self, users: tf.Tensor) -> States:
-        return States(tf.pad(self.scaled(users), [[0, 0], [0, 1]], constant_values=1))
+    def _embedded(self, users: tf.Tensor) -> tf.Tensor:
+        return tf.pad(self.scaled(users), [[0, 0], [0, 1]], constant_values=1)
 
 
 class LightGCN(Recommender):

@@ -173,13 +173,14 @@ class TransGRecEncoder(Retriever):
             borrowed = self.borrowed(graph)
             given_up = share * tf.reduce_sum(tf.square(borrowed), 1, keepdims=True)
             transferred = (1 - given_up) * transferred + share * _BORROWED_LENGTH * borrowed
-        return Encoded(States(user), States(tf.where(in_graph, own, transferred), detail))
+        keys = tf.where(in_graph, own, transferred)
+        return Encoded(self.queries(graph, user, keys, training), States(keys, detail))
 
     def encode_visitors(self, graph: tfgnn.GraphTensor, items: States) -> States:
         user = self._zeros(graph)
         for convolution, item in zip(self.convolutions, items.detail.layers, strict=True):
             (user,) = states_of(convolution(with_states(graph, {USER: user, ITEM: item})), USER)
-        return States(self.scaled(user))
+        return self.queries(graph, self.scaled(user), items.embedding)
 
     def loss(self, step: Step) -> tf.Tensor:
         self.report_pairwise_loss(step)

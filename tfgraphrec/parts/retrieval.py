@@ -21,6 +21,7 @@ from tfgraphrec.graph.schema import (
     with_states,
 )
 from tfgraphrec.layers.basics import NodeTable
+from tfgraphrec.layers.dislikes import aversions
 from tfgraphrec.layers.retrieval_head import RetrievalHead
 from tfgraphrec.layers.tasks import (
     PairwiseRetrieval,
@@ -52,6 +53,15 @@ class Retriever(GraphPart):
     def scaled(self, states: tf.Tensor) -> tf.Tensor:
         """Under the softmax, scores are cosines: no item can buy its way into lists by length."""
         return states if self.needs_negatives else tf.math.l2_normalize(states, 1, 1e-8)
+
+    def queries(
+        self, graph: tfgnn.GraphTensor, users: tf.Tensor, keys: tf.Tensor, training: bool = False
+    ) -> States:
+        """The `users`' embeddings, turned away from the `keys` of what they dislike."""
+        if training or self.settings.dislike_below is None:
+            return States(users)
+        taste = tf.sequence_mask(keys.shape[1] - self.bias_columns, keys.shape[1], tf.float32)
+        return States(users - aversions(graph, RATED, keys) * taste)
 
     def retrieval_loss(self, step: Step, penalised: Sequence[NodeTable] = ()) -> tf.Tensor:
         """The task's loss, plus `l2` on the rows of the `penalised` tables that the step uses."""
@@ -119,9 +129,14 @@ class HeadRetriever(Retriever):
     bias_columns = 1
 
     def __init__(self, graph: ModelGraph, settings: RankingSettings, seeds: Seeds) -> None:
-        task = RetrievalSettings(negatives=settings.negatives, temperature=1, seed=settings.seed)
+        task = RetrievalSettings(
+            negatives=settings.negatives,
+            temperature=1,
+            seed=settings.seed,
+            dislike_below=settings.dislike_below,
+        )
         super().__init__("retriever", task)
-        width, self.ignores_dislikes = settings.retrieval_width, settings.dislike_below is not None
+        width = settings.retrieval_width
         small = {"stddev": 0.03, "l2": settings.retrieval_prior / len(graph.data)}
         self.items = node_table(graph, ITEM, width, next(seeds), **small)
         self.attributes = [attribute_sum(graph, s, width, next(seeds), **small) for s in SIDES]
@@ -130,10 +145,11 @@ class HeadRetriever(Retriever):
 
     def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> Encoded:
         user, item = (attributes(graph) for attributes in self.attributes)
-        if self.ignores_dislikes:
-            graph = masked(graph, {RATED: graph.edge_sets[RATED]["positive"]})
-        graph = with_states(graph, {USER: user, ITEM: item + self.items(graph)})
-        return Encoded(*map(States, states_of(self.head(graph), USER, ITEM)))
+        liked = with_states(graph, {USER: user, ITEM: item + self.items(graph)})
+        if self.settings.dislike_below is not None:
+            liked = masked(liked, {RATED: graph.edge_sets[RATED]["positive"]})
+        users, keys = states_of(self.head(liked), USER, ITEM)
+        return Encoded(self.queries(graph, users, keys, training), States(keys))
 
     def loss(self, step: Step) -> tf.Tensor:
         loss = self.retrieval_loss(step)
