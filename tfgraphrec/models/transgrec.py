@@ -75,13 +75,13 @@ class TransGRecSettings(RetrievalSettings):
 
 def default_recipe(data: Data) -> dict[str, Any]:
     kinds = {feature.kind for feature in data.item_features.values()}
-    return {
+    # Its steps are slow, so it stops sooner, unless later rows judge it: their metric is noisier.
+    stopping = {} if data.log.time.any() else {"patience": 4, "least_steps": 0}
+    return stopping | {
         # Borrowing recalls rare words. Every item has every axis of a vector, so there it blurs.
         "borrowed_share": 0.5 if kinds & {"text", "tags"} and "vector" not in kinds else 0.0,
         "batch_size": math.ceil(len(data) / 8),
         "thinning": 0.0,
-        "patience": 4,
-        "least_steps": 0,
         "held_out_items": 0.05,
         # A wide state keeps rare words apart, but every item pays for it in every step.
         "width": 512 if 2000 < len(data.item_ids) < 50_000 else 128,
