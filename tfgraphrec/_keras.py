@@ -34,6 +34,11 @@ def prepare_tensorflow() -> None:
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 
+def pools_memory() -> bool:
+    """Whether TensorFlow keeps the memory that it has used, so that NumPy cannot have it."""
+    return os.environ.get("TF_CPU_ALLOCATOR_USE_BFC", "").lower() not in ("false", "0")
+
+
 def refuse_keras_3(objects: Iterable[object], namespace: str) -> None:
     """Raises if one of `objects` comes from Keras 3, naming its twin in `tf_keras.<namespace>`."""
     for given in objects:

@@ -1,5 +1,6 @@
 """How much memory this process can still take, and a refusal before it runs out."""
 
+import gc
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -11,6 +12,7 @@ from tfgraphrec.errors import DataError
 # memory.stat of the file cache, which counts as usage but is given up under pressure.
 _V1 = ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
 _V2 = ("sys/fs/cgroup", "memory.max", "memory.current", "")
+_FEW_ROWS = 3_000_000
 
 
 def check_memory(needed: int, what: str, remedy: str) -> None:
@@ -21,6 +23,15 @@ def check_memory(needed: int, what: str, remedy: str) -> None:
             f"{what} needs about {needed / 2**30:.1f} GB of memory, and "
             f"{available / 2**30:.1f} GB is free. {remedy}"
         )
+
+
+def free_garbage(rows: int) -> None:
+    """Frees the tensors that dead GraphTensors and traced functions hold through their cycles.
+
+    Python would get to them only after many more objects. For few `rows` it is not worth the time.
+    """
+    if rows > _FEW_ROWS:
+        gc.collect()
 
 
 def available_memory(root: Path = Path("/")) -> int:

@@ -7,13 +7,14 @@ import pytest
 
 from tfgraphrec.data import Data
 from tfgraphrec.data.ids import Ids, parse_integers
-from tfgraphrec.data.rows import order_by, places_in
+from tfgraphrec.data.rows import last_of_each, order_by, places_in
 from tfgraphrec.files.codes import encode_texts
 
 
 @pytest.mark.parametrize("count", [0, 1, 256, 1000])
 @pytest.mark.parametrize("widths", [(0,), (3, 3), (27, 27), (20, 30, 20), (63, 1, 63)])
-def test_order_by_is_a_stable_sort_on_keys_of_any_width(count, widths):
+def test_order_by_is_a_stable_sort_on_keys_of_any_width(count, widths, monkeypatch):
+    monkeypatch.setattr("tfgraphrec.data.rows._ROWS_PER_PASS", 100)
     random = np.random.default_rng(0)
     keys = [random.choice(random.integers(-(2**bits), 2**bits, 6), count) for bits in widths]
     np.testing.assert_array_equal(order_by(*keys), np.lexsort(keys[::-1]))
@@ -27,6 +28,11 @@ def test_places_are_found_in_any_number_of_passes(count, monkeypatch):
     np.testing.assert_array_equal(
         places_in(values, ascending), pd.Index(ascending).get_indexer(values)
     )
+
+
+def test_the_last_records_of_each_list_are_marked():
+    assert last_of_each(np.array([3, 0, 1, 2]), 2).tolist() == [0, 1, 1, 1, 1, 1]
+    assert last_of_each(np.array([2, 2]), np.array([0, 1])).tolist() == [0, 0, 0, 1]
 
 
 def test_edges_go_by_user_value_and_item():

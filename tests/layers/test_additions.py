@@ -126,7 +126,7 @@ def test_time_context_reads_visible_dated_residuals_in_each_window():
 
 
 def test_a_large_graph_is_scored_in_chunks_with_the_same_result(monkeypatch):
-    monkeypatch.setattr(propagation, "EDGES_PER_PASS", 5)
+    monkeypatch.setattr(propagation, "EDGES_PER_PASS", 2)
     toy = Toy()
     with forward_only():
         dots = layers.pair_dots(toy.people, toy.things, *map(tf.constant, (toy.person, toy.thing)))

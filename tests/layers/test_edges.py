@@ -111,12 +111,12 @@ def test_senders_that_share_a_message_are_merged_though_the_edges_are_distinct(m
 
 
 def test_a_large_graph_is_merged_chunk_by_chunk(matrices, monkeypatch):
-    monkeypatch.setattr(propagation, "EDGES_PER_PASS", 10)
+    monkeypatch.setattr(propagation, "EDGES_PER_PASS", 2)
     toy = sorted_toy(repeats=3)
     with forward_only():
         total = layers.propagate(toy.graph(), "likes", tfgnn.SOURCE, toy.things)
     close(total, 3 * toy.adjacency @ toy.things)
-    assert len(matrices) == 5
+    assert len(matrices) == 6
     assert_fit_for_cusparse(matrices)
 
 

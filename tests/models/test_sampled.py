@@ -1,5 +1,8 @@
 """Sampled steps: what a sample holds, what a step touches, and what is refused."""
 
+import gc
+import weakref
+
 import numpy as np
 import psutil
 import pytest
@@ -26,7 +29,7 @@ from tfgraphrec.training.optimizers import LazyAdam
 
 def epochs_of(model, count):
     rows = model.data.edges
-    schedule = model._planner(None, True).schedule(model.graph, rows)
+    schedule = model._planner(None, True, True).schedule(model.graph, rows)
     batches = model.trainer.steps.batches(model.graph, rows, schedule, 0)
     return list(batches(tf.distribute.InputContext()).take(count * schedule.steps))
 
@@ -97,6 +100,25 @@ def test_an_interrupt_keeps_the_steps_that_the_average_had_yet_to_take_in():
         callbacks = [tf_keras.callbacks.LambdaCallback(on_batch_end=interrupt)]
         model.fit(epochs=1, sampled=True, callbacks=callbacks, verbose=0)
     assert (model.parameters["network/user_table/table"].numpy() != before).any()
+
+
+def test_held_out_rows_are_caught_up_on_in_less_than_an_epoch():
+    model = gr.LightGCN(shop().data(), width=8, depth=1, horizon="any", use_neighbours=False)
+    steps = model.fit(epochs=1, sampled=True, verbose=0).params["steps"]
+    assert model.optimizer.iterations.numpy() == steps + steps // 4
+
+
+def test_the_moments_of_large_tables_are_freed_and_training_can_go_on(monkeypatch):
+    monkeypatch.setattr("tfgraphrec.training.trainer.MOST_KEPT_MOMENTS", 0)
+    model, steps = gr.LightGCN(shop().data(), width=8, depth=1, blend=False), []
+    watch = tf_keras.callbacks.LambdaCallback(
+        on_train_end=lambda logs: steps.append(weakref.ref(model.train_function))
+    )
+    first = model.fit(epochs=1, sampled=True, callbacks=[watch], verbose=0).history["loss"]
+    gc.collect()
+    assert steps[0]() is None
+    assert not model.optimizer.variables()
+    assert model.fit(epochs=3, sampled=True, verbose=0).history["loss"][-1] < first[0]
 
 
 def test_lazy_adam_is_adam_on_the_rows_that_it_is_given():

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tfgraphrec.data import locating, merging, preview, storage, summary
 from tfgraphrec.data.building import build
@@ -123,6 +124,7 @@ class Data(Contents):
             ),
         )
         vars(self).update(vars(contents))
+        pa.default_memory_pool().release_unused()
         # Only now has the table's text left the memory that finding repeats needs.
         goals = int(self.is_goal(self.recorded).sum())
         self.notes["interactions"]["repeats_merged"] = goals - len(self.rows)
@@ -180,6 +182,8 @@ class Data(Contents):
         rows = self.rows
         if self.feedback == "label":
             rows = latest_per_pair(rows.take(rows.value > 0))
+        if self.feedback != "rating":
+            return rows.by_pair()
         level, values = pd.factorize(rows.value, sort=True)
         level = level.astype(np.min_scalar_type(len(values)))
         return rows.take(order_by(rows.user, level, rows.item))

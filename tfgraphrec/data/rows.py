@@ -1,6 +1,6 @@
 """Events as arrays of positions, their order, and the rules for repeated pairs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ _TYPES = {
     "nanos": np.int32,
 }
 DEFAULTS = {"kind": 0, "weight": 1, "nanos": 0}
-_SEARCHES_PER_PASS = 2**21
+_SEARCHES_PER_PASS, _ROWS_PER_PASS = 2**21, 2**16
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -79,6 +79,13 @@ class Rows:
         """Returns the rows in a mask, without a copy if that is all of them."""
         return self if mask.all() else self.take(mask)
 
+    def by_pair(self) -> "Rows":
+        """Returns these rows by user and then item, without a copy if they are in that order."""
+        pairs = self.pairs()
+        in_order = (pairs[1:] >= pairs[:-1]).all()
+        del pairs
+        return self if in_order else self.take(order_by(self.user, self.item))
+
     def followed_by(self, other: "Rows") -> "Rows":
         """Returns these rows and then those of `other`."""
         if not len(self) or not len(other):
@@ -110,52 +117,64 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
+def in_passes(function: Callable[[slice], np.ndarray], count: int, dtype: Any) -> np.ndarray:
+    """Joins what `function` gives for slices of `count` rows, so its temporaries stay small."""
+    result = np.empty(count, dtype)
+    for part in _slices(count, _ROWS_PER_PASS):
+        result[part] = function(part)
+    return result
+
+
+def _slices(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
 def order_by(*keys: np.ndarray) -> np.ndarray:
     """Returns the stable order of rows by integer keys, of which the first counts most.
 
     NumPy sorts numbers many times faster than it finds their order. So this is a radix sort on
     digits so wide that one or two are enough, each with the row's place in its lowest bits.
     """
-    order = places = np.arange(len(keys[0]), dtype=np.uint32)
-    if not len(places):
-        return order
-    place_bits = len(places).bit_length()
-    for packed in _digits(keys, 64 - place_bits):
-        if order is not places:
-            packed[:] = packed[order]
-        packed <<= place_bits
-        packed |= places
-        packed.sort()
-        packed &= 2**place_bits - 1
-        order = packed.astype(np.uint32) if order is places else order[packed.view(np.int64)]
+    count = len(keys[0])
+    order, place_bits = np.arange(count, dtype=np.uint32), count.bit_length()
+    # The keys, end to end, make one long number. Each has its least value, and its bits there.
+    spans, total = [], 0
+    for key in reversed(keys) if count else ():
+        width = (int(key.max()) - int(key.min())).bit_length()
+        spans += [(key, key.min(), total, total + width)] if width else []
+        total += width
+
+    def digits(part: slice) -> np.ndarray:
+        packed = np.arange(part.start, part.stop, dtype=np.uint64)
+        for key, least, low, high in spans:
+            if low < start + 64 - place_bits and high > start:
+                values = key[order[part]] if start else key[part]
+                bits = np.subtract(values, least, dtype=np.int64).view(np.uint64)
+                packed |= bits >> max(start - low, 0) << place_bits + max(low - start, 0)
+        return packed
+
+    for start in range(0, total, 64 - place_bits):
+        places = in_passes(digits, count, np.uint64)
+        places.sort()
+        places &= 2**place_bits - 1
+        order = order[places.view(np.int64)] if start else places.astype(np.uint32)
+        del places
     return order
 
 
-def _digits(keys: Sequence[np.ndarray], bits: int) -> Iterator[np.ndarray]:
-    """Joins keys into one long number, and yields it from its low end, `bits` at a time.
-
-    Each digit overwrites the one before, and what it holds above `bits` is to be ignored.
-    """
-    digit, used = np.zeros(len(keys[0]), dtype=np.uint64), 0
-    for key in reversed(keys):
-        rest = np.subtract(key, key.min(), dtype=np.int64).view(np.uint64)
-        width = int(rest.max()).bit_length()
-        digit |= rest << used
-        while used + width > bits:
-            yield digit
-            rest >>= bits - used
-            digit[:], width, used = rest, width - (bits - used), 0
-        used += width
-    del rest
-    yield digit
+def last_of_each(lengths: np.ndarray, most: Any) -> np.ndarray:
+    """Returns a mask of the last `most` records of each list, for lists that lie end to end."""
+    kept = np.minimum(lengths, most)
+    runs = np.stack([lengths - kept, kept], 1).ravel()
+    return np.repeat(np.tile([False, True], len(lengths)), runs)
 
 
 def places_in(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
     """Returns the int32 place of each value among the `ascending` ones, or -1."""
     places = np.full(len(values), -1, np.int32)
     # In a long array, searching for values in order spares nearly all cache misses.
-    for start in range(0, len(values) if len(ascending) else 0, _SEARCHES_PER_PASS):
-        order = start + np.argsort(values[start : start + _SEARCHES_PER_PASS])
+    for part in _slices(len(values) if len(ascending) else 0, _SEARCHES_PER_PASS):
+        order = part.start + np.argsort(values[part])
         wanted = values[order]
         found = np.searchsorted(ascending, wanted)
         places[order] = np.where(np.take(ascending, found, mode="clip") == wanted, found, -1)
@@ -169,8 +188,16 @@ def among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
 
 def places_of(rows: Rows, distinct: Rows) -> np.ndarray:
     """Returns the int32 place of each row's pair among the `distinct` pairs, or -1."""
-    order = order_by(distinct.user, distinct.item).astype(np.int32)
-    return np.append(order, np.int32(-1))[places_in(rows.pairs(), distinct.pairs()[order])]
+    near = _of_users(distinct, rows.user)
+    near = near[order_by(distinct.user[near], distinct.item[near])]
+    return np.append(near, np.int32(-1))[places_in(rows.pairs(), distinct.take(near).pairs())]
+
+
+def _of_users(rows: Rows, users: np.ndarray) -> np.ndarray:
+    """Returns the int32 places of these users' rows: a cheap way to rule out most pairs."""
+    wanted = np.zeros(max(rows.user.max(initial=0), users.max(initial=0)) + 2, dtype=bool)
+    wanted[users] = True
+    return np.flatnonzero(wanted[rows.user]).astype(np.int32)
 
 
 def time_order(rows: Rows) -> np.ndarray | None:
@@ -221,10 +248,7 @@ def _repeated(rows: Rows) -> np.ndarray:
     pairs = pairs[1:][pairs[1:] == pairs[:-1]]
     if not len(pairs):
         return pairs
-    # Looking up a user is much cheaper than hashing a pair, and rules out most rows.
-    suspect = np.zeros(rows.user.max() + 1, dtype=bool)
-    suspect[pairs >> 32] = True
-    places = np.flatnonzero(suspect[rows.user])
+    places = _of_users(rows, pairs >> 32)
     return places[pd.Index(rows.take(places).pairs()).isin(pairs)]
 
 

@@ -22,7 +22,7 @@ _MOST_SCORES = 2e8
 
 @dataclasses.dataclass(frozen=True)
 class PipelineValidator:
-    """`runner` gives the model's runner, on a graph and the present weights."""
+    """`runner` gives the model's runner on a graph and the present weights."""
 
     assembly: Assembly
     runner: Callable[[ModelGraph], Runner]

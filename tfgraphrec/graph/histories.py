@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.rows import order_by
-from tfgraphrec.graph.ragged import Ragged, pair_keys, where
+from tfgraphrec.graph.ragged import Ragged, pair_keys, ranges, where
 
 _TYPES = {
     "item": tf.int32,
@@ -21,17 +21,30 @@ EVENTS_SPEC = Ragged(
 )
 
 
-def events_by_user(data: Data, rows: Rows, user_count: int) -> Ragged:
-    """A list for each user of their `rows`, in that order, without returns and labels of 0."""
-    rows = rows.take((rows.weight > 0) & ((rows.value != 0) | (data.feedback != "label")))
-    rows = rows.take(order_by(rows.user))
-    columns = rows.arrays() | {"rating": rows.value}
-    fields = {
-        name: tf.constant(columns[name].astype(x.as_numpy_dtype)) for name, x in _TYPES.items()
-    }
-    return Ragged(
-        tf.constant(np.searchsorted(rows.user, np.arange(user_count + 1)), tf.int32), fields
-    )
+def stored_events(data: Data, rows: Rows, user_count: int) -> Ragged:
+    """A list for each user of their `rows`, in that order, without returns and labels of 0.
+
+    A field that is the same for all is kept once, so read the lists with `events_of`.
+    """
+    rows = rows.where((rows.weight > 0) & ((rows.value != 0) | (data.feedback != "label")))
+    splits = np.append(0, np.cumsum(np.bincount(rows.user, minlength=user_count)))
+    order, columns = order_by(rows.user), rows.arrays() | {"rating": rows.value}
+
+    def field(values: np.ndarray, dtype: tf.DType) -> tf.Tensor:
+        kept = values[:1] if (values == values[:1]).all() else values[order]
+        return tf.constant(kept.astype(dtype.as_numpy_dtype, copy=False))
+
+    fields = {name: field(columns[name], x) for name, x in _TYPES.items()}
+    return Ragged(tf.constant(splits, tf.int32), fields)
+
+
+def events_of(stored: Ragged, user: tf.Tensor) -> Ragged:
+    """The events of each user [B] among `stored_events`. The user -1 has none."""
+    # Their list then runs from the first split to the first split.
+    bounds = (tf.gather(stored.splits, x) for x in (tf.maximum(user, 0), user + 1))
+    splits, records = ranges(*bounds)
+    fields = stored.fields.items()
+    return Ragged(splits, {name: tf.gather(x, records % tf.size(x)) for name, x in fields})
 
 
 def no_events(count: tf.Tensor) -> Ragged:

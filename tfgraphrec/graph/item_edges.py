@@ -1,17 +1,18 @@
 """Edge sets between items. Each item keeps its strongest edges, so memory follows the rows."""
 
-import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import scipy.sparse as sp
 import tensorflow_gnn as tfgnn
 
-from tfgraphrec.data.rows import Rows, latest_per_pair, order_by
+from tfgraphrec.data.rows import Rows, in_passes, last_of_each, latest_per_pair, order_by
 from tfgraphrec.graph.schema import ITEM
+from tfgraphrec.recipes.trend import faded_counts
 
-_VOTERS = 20
+_VOTERS, MOST_EDGES = 20, 30_000_000
 # Counting what is picked together takes Σ |N(u)|² steps, so long histories give their latest part.
-_MOST_PICKS, _MOST_STEPS, _STEPS_PER_PASS = 1000, 2e8, 2**23
+_MOST_PICKS, _MOST_STEPS, _STEPS_PER_PASS = 1000, 2e8, 2**21
 _MOST_ORDERED_EVENTS, _WINDOW = 2_000_000, 20
 
 
@@ -27,29 +28,47 @@ def picked_with(events: Rows, item_count: int, half_life: float = 0.0) -> tfgnn.
     most, budget = _MOST_PICKS, max(_MOST_STEPS, 20 * len(picks))
     while (np.minimum(per_user, most) ** 2).sum() > budget:
         most = most * 3 // 4
-    picks = picks.take(order_by(picks.user))
-    picks = picks.take(np.cumsum(per_user)[picks.user] - np.arange(len(picks)) <= most)
-    weights = (per_user[picks.user] * per_item[picks.item]) ** -0.5
-    shape = len(per_user), item_count
-    by_user = sp.csr_array((weights, (picks.user, picks.item)), shape, np.float32)
+    picks = picks.take(order_by(picks.user)[last_of_each(per_user, most)])
+
+    def matrix(rows: Rows, weights: np.ndarray) -> sp.csr_array:
+        splits = np.searchsorted(rows.user, np.arange(len(per_user) + 1, dtype=np.int32))
+        cells = weights.astype(np.float32, copy=False), rows.item.copy(), splits.astype(np.int32)
+        table = sp.csr_array(cells, (len(per_user), item_count))
+        table.sort_indices()
+        return table
+
+    work = np.cumsum(np.bincount(picks.item, np.minimum(per_user, most * 1.0)[picks.user]))
+    by_user = matrix(picks, normalised(picks, per_user, per_item))
     by_item = by_user.T.tocsr()
     if half_life:
-        fading = np.exp2((picks.time - picks.time.max()) / half_life)
-        lately = np.bincount(picks.item, fading) + 1
-        kept = fading > 0.01
-        weights = (fading * per_user[picks.user] ** -0.5 * lately[picks.item] ** -0.3)[kept]
-        by_user = sp.csr_array((weights, (picks.user[kept], picks.item[kept])), shape, np.float32)
+        now = picks.time.max()
+        lately = faded_counts(picks, len(per_item), now, half_life) + 1.0
+        picks = picks.take(picks.time > now + half_life * np.log2(0.01))
+        fading = np.exp2((picks.time - now) / half_life)
+        by_user = matrix(picks, fading * per_user[picks.user] ** -0.5 * lately[picks.item] ** -0.3)
+    del picks
 
-    work = np.cumsum(np.bincount(picks.item, np.minimum(per_user, most)[picks.user], item_count))
     cuts = [0, *np.flatnonzero(np.diff(work // _STEPS_PER_PASS)) + 1, item_count]
-    found = [
-        _strongest(by_item[start:stop] @ by_user, start, _edges_per_item(len(events), item_count))
-        for start, stop in itertools.pairwise(cuts)
-    ]
-    source, target, closeness, rank = map(np.concatenate, zip(*found, strict=True))
+    kept = _edges_per_item(len(events), item_count)
+
+    def strongest(start: int, stop: int) -> tuple[np.ndarray, ...]:
+        return _strongest(by_item[start:stop] @ by_user, start, kept)
+
+    with ThreadPoolExecutor(2) as pool:  # The product and the sort let go of the interpreter.
+        found = zip(*pool.map(strongest, cuts, cuts[1:]), strict=True)
+    source, target, closeness, rank = map(np.concatenate, found)
     return _edge_set(
         source, target, closeness=closeness, vote=np.sqrt(closeness) * (rank < _VOTERS)
     )
+
+
+def normalised(picks: Rows, per_user: np.ndarray, per_item: np.ndarray) -> np.ndarray:
+    """1 / √(|N(u)| |N(i)|) for each pick, given those degrees."""
+
+    def weights(part: slice) -> np.ndarray:
+        return (per_user[picks.user[part]] * per_item[picks.item[part]]) ** -0.5
+
+    return in_passes(weights, len(picks), np.float32)
 
 
 def picked_after(events: Rows, item_count: int) -> tfgnn.EdgeSet:
@@ -87,7 +106,7 @@ def picked_after(events: Rows, item_count: int) -> tfgnn.EdgeSet:
 
 
 def _edges_per_item(event_count: int, item_count: int) -> int:
-    return int(np.clip(5 * event_count / item_count, _VOTERS, 200))
+    return int(np.clip(min(5 * event_count, MOST_EDGES) / item_count, _VOTERS, 200))
 
 
 def _strongest(table: sp.csr_array, first_row: int, most: int) -> tuple[np.ndarray, ...]:
@@ -105,13 +124,13 @@ def _strongest(table: sp.csr_array, first_row: int, most: int) -> tuple[np.ndarr
     cells = cells[order_by(row[cells], -bits[cells])]
     rank = np.arange(len(cells)) - np.searchsorted(row[cells], row[cells])
     cells, rank = cells[rank < most], rank[rank < most]
-    return row[cells] + first_row, table.indices[cells], values[cells], rank
+    return row[cells] + first_row, table.indices[cells], values[cells], rank.astype(np.uint8)
 
 
 def _edge_set(source: np.ndarray, target: np.ndarray, **features: np.ndarray) -> tfgnn.EdgeSet:
-    ends = ((ITEM, x.astype(np.int32)) for x in (source, target))
+    ends = ((ITEM, x.astype(np.int32, copy=False)) for x in (source, target))
     return tfgnn.EdgeSet.from_fields(
         sizes=[len(source)],
-        features={name: x.astype(np.float32) for name, x in features.items()},
+        features={name: x.astype(np.float32, copy=False) for name, x in features.items()},
         adjacency=tfgnn.Adjacency.from_indices(*ends, validate=False),
     )

@@ -10,9 +10,16 @@ import tensorflow_gnn as tfgnn
 from tfgraphrec.data import Data, Rows
 from tfgraphrec.data.columns import Side
 from tfgraphrec.data.rows import latest_per_pair, order_by, places_of
-from tfgraphrec.graph.histories import events_by_user
-from tfgraphrec.graph.ragged import Ragged
-from tfgraphrec.graph.schema import ATTRIBUTE, ITEM, SIDES, USER, Edges, Nodes, encoder_graph
+from tfgraphrec.graph.schema import (
+    ATTRIBUTE,
+    ITEM,
+    SIDES,
+    USER,
+    Edges,
+    Nodes,
+    encoder_graph,
+    with_edges,
+)
 from tfgraphrec.graph.vocabulary import Vocabulary
 
 
@@ -52,7 +59,8 @@ class ModelGraph:
     def with_events_of(self, data: Data) -> "ModelGraph":
         """For `data` that differs only in its events."""
         graph = dataclasses.replace(self, data=data)
-        vars(graph)["nodes"] = self.nodes  # Tokenising again would give the same.
+        # Making these again would give the same.
+        vars(graph).update(nodes=self.nodes, without_edges=self.without_edges)
         return graph
 
     def updated(self, data: Data, forget: bool = False) -> "ModelGraph":
@@ -86,27 +94,41 @@ class ModelGraph:
             return data.edges
         others = latest_per_pair(self.evidence.take(~data.is_goal(self.evidence)))
         both = data.edges.followed_by(others.take(~self.has_seen(others)))
-        return both.take(order_by(both.user, both.item))
+        return both.by_pair()
 
     @cached_property
     def edges(self) -> Edges:
         edges = self.edge_rows
-        positive = self.is_liked(edges).astype(np.float32)
-        weight = positive if self.positives_only else np.ones_like(positive)
-        columns = [edges.user, edges.item, edges.value, positive, weight]
+        liked, times = self.is_liked(edges), []
         if self.timed:
             turn = np.empty_like(edges.user)
             starts = np.searchsorted(edges.user, np.arange(len(self.data.user_ids)))
             turn[order_by(edges.user, edges.time)] = np.arange(len(edges)) - starts[edges.user]
-            columns += [edges.time, turn]
+            times = [edges.time, turn]
         with tf.init_scope():  # The first use may be inside a traced function.
-            return Edges(*map(tf.constant, columns))
+            ones = tf.ones([len(edges)])  # With implicit feedback, it serves as three features.
+            rating, positive = (
+                ones if (x == 1).all() else tf.cast(x, tf.float32) for x in (edges.value, liked)
+            )
+            user, item, *rest = map(tf.constant, [edges.user, edges.item, *times])
+        return Edges(user, item, rating, positive, positive if self.positives_only else ones, *rest)
+
+    @cached_property
+    def without_edges(self) -> tfgnn.GraphTensor:
+        """The nodes, their attributes and their links, which take far less memory than `tensor`."""
+        with tf.init_scope():
+            links = tf.constant(self.data.links) if self.social else None
+            return encoder_graph(self.nodes[USER], self.nodes[ITEM], None, links)
 
     @cached_property
     def tensor(self) -> tfgnn.GraphTensor:
         with tf.init_scope():
-            links = tf.constant(self.data.links) if self.social else None
-            return encoder_graph(self.nodes[USER], self.nodes[ITEM], self.edges, links)
+            return with_edges(self.without_edges, self.edges)
+
+    def release(self) -> None:
+        """Frees the edges' tensors until they are next read."""
+        for name in ("edges", "tensor"):
+            vars(self).pop(name, None)
 
     @cached_property
     def evidence(self) -> Rows:
@@ -116,9 +138,6 @@ class ModelGraph:
     def now(self) -> int:
         """The time of the latest event. No answer depends on the wall clock."""
         return int(self.data.log.time[-1])
-
-    def histories(self) -> Ragged:
-        return events_by_user(self.data, self.data.log, len(self.data.user_ids))
 
     def edge_of(self, rows: Rows) -> np.ndarray:
         """The position of each row's pair among the graph's edges, or -1."""

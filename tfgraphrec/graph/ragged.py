@@ -7,6 +7,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import tensorflow as tf
 
+from tfgraphrec.data.rows import last_of_each
+from tfgraphrec.graph.shared import POSITIONS, shared
+
 Nest = TypeVar("Nest")
 # Gathering a row of this many numbers takes TensorFlow little longer than gathering one.
 ROW = 10
@@ -33,10 +36,7 @@ class Ragged(NamedTuple):
     @property
     def owners(self) -> tf.Tensor:
         """For each record, the number of its list."""
-        # Counts the lists that have ended before each record; several times as fast as tf.repeat.
-        total = self.splits[-1]
-        ends = self.splits[1:]
-        return tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, total + 1))[:total]
+        return _owners(self.splits)
 
     def take(self, lists: tf.Tensor) -> "Ragged":
         splits, records = self.records(lists)
@@ -50,21 +50,34 @@ class Ragged(NamedTuple):
 
     def records(self, lists: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The splits of just these lists, and the position of each of their records."""
-        starts = tf.gather(self.splits, lists)
-        splits = tf.pad(tf.cumsum(tf.gather(self.splits, lists + 1) - starts), [[1, 0]])
-        shifts = tf.gather(starts - splits[:-1], Ragged(splits, {}).owners)
-        return splits, tf.range(splits[-1]) + shifts
+        return ranges(tf.gather(self.splits, lists), tf.gather(self.splits, lists + 1))
 
 
-def in_rows(owners: np.ndarray, count: int, **fields: np.ndarray) -> Ragged:
-    """Like `Ragged.group`, with `ROW` records to a row. Zeros fill up each list's last row."""
-    lengths = np.bincount(owners, minlength=count)
+@shared(POSITIONS)
+def _owners(splits: tf.Tensor) -> tf.Tensor:
+    # Counts the lists that have ended before each record; several times as fast as tf.repeat.
+    ends, total = splits[1:], tf.raw_ops.Max(input=splits, axis=0)
+    inner = tf.where(ends < total, ends, -1)  # A segment of -1 is dropped.
+    return tf.cumsum(tf.math.unsorted_segment_sum(tf.raw_ops.OnesLike(x=ends), inner, total))
+
+
+def ranges(starts: tf.Tensor, limits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The splits of lists that count from each start to below its limit, and those numbers."""
+    return tf.raw_ops.RaggedRange(starts=starts, limits=limits, deltas=1, Tsplits=tf.int32)
+
+
+def in_rows(lengths: np.ndarray, **fields: np.ndarray) -> Ragged:
+    """Lists of these `lengths`, with `ROW` records to a row. Zeros fill up each one's last row."""
     splits = np.append(0, np.cumsum(-(-lengths // ROW)))
-    places = np.arange(len(owners)) + (ROW * splits[:-1] - np.cumsum(lengths) + lengths)[owners]
-    rows = {name: np.zeros((splits[-1], ROW), x.dtype) for name, x in fields.items()}
-    for name, x in fields.items():
-        rows[name].ravel()[places] = x
-    return Ragged(splits.astype(np.int32), rows)
+    slots = ROW * np.diff(splits)
+    filled = ~last_of_each(slots, slots - lengths)
+
+    def padded(values: np.ndarray) -> tf.Tensor:
+        rows = np.zeros((splits[-1], ROW), values.dtype)
+        rows.ravel()[filled] = values
+        return tf.constant(rows)
+
+    return Ragged(splits.astype(np.int32), {name: padded(x) for name, x in fields.items()})
 
 
 def per_record(values: tf.Tensor) -> tf.Tensor:

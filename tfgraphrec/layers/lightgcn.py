@@ -37,15 +37,14 @@ class LightConv(keras.layers.Layer):
     def call(self, graph: tfgnn.GraphTensor) -> tfgnn.GraphTensor:
         ends = graph.edge_sets[self._edge_set_name].adjacency
         adjacency = normalized_adjacency(graph, self._edge_set_name)
-        users, items = ([state] for state in states_of(graph, ends.source_name, ends.target_name))
+        first, *items = states_of(graph, ends.source_name, ends.target_name)
+        # Propagation is linear, so the users' sum is one product, and no layer of theirs is kept.
         for depth in range(self._depth):
-            users.append(adjacency @ items[depth])
-            items.append(
-                scaled_up(graph, self._edge_set_name, tfgnn.TARGET, adjacency.T @ users[depth])
-            )
-        user, item, message = (
-            tf.add_n(states) / len(items) for states in (users, items, items[:-1] or [0 * items[0]])
-        )
+            pooled = adjacency.T @ (adjacency @ items[depth - 1] if depth else first)
+            items.append(scaled_up(graph, self._edge_set_name, tfgnn.TARGET, pooled))
+        earlier = tf.add_n(items[:-1] or [0 * items[0]])
+        user = (first + adjacency @ earlier) / len(items)
+        item, message = (earlier + items[-1]) / len(items), earlier / len(items)
         features = {**graph.node_sets[ends.target_name].features, "message": message}
         graph = graph.replace_features(node_sets={ends.target_name: features})
         return with_states(graph, {ends.source_name: user, ends.target_name: item})

@@ -10,13 +10,16 @@ from typing import NamedTuple
 
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
+from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from tfgraphrec.graph.schema import DISTINCT, VISIBLE, WEIGHT
+from tfgraphrec.graph.shared import POSITIONS, shared
 from tfgraphrec.layers.gradients import differentiable, is_forward_only
 
 # One cell of a dense product costs about this many times less than one gathered pair.
 _DENSE_ADVANTAGE = 30
 EDGES_PER_PASS = 2**21
+_MATRIX = tf.TensorSpec([None, None])
 
 
 def _too_large(edges: tf.Tensor) -> bool:
@@ -39,22 +42,13 @@ class _Entries(NamedTuple):
     def of(
         cls, rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor, shape: tuple, distinct: bool
     ) -> "_Entries":
-        # Row and column as the halves of one word, which is twice as fast as tf.stack.
-        cells = tf.cast(rows, tf.int64) + tf.cast(columns, tf.int64) * 2**32
-        # The CSR conversion takes unsorted rows without complaint, and its products are then wrong.
-        unsorted = _Branch(tf.reduce_any(rows[1:] < rows[:-1]), rows)
-        keys = -unsorted.taken(rows)
-        order = tf.math.top_k(keys, tf.size(keys)).indices
-        one_if_empty = tf.maximum(1 - tf.shape(rows), 0)
-        cells, values = (
-            tf.concat([tf.gather(x, order), unsorted.passed(x), tf.zeros(one_if_empty, x.dtype)], 0)
-            for x in (cells, tf.stop_gradient(weights))
-        )
+        sizes = (tf.cast(size, tf.int64) for size in shape)
+        cells, values = _by_row(*_int32(rows, columns), tf.stop_gradient(weights))
         if not distinct:
             cells, cell = tf.unique(cells)  # In order of first occurrence, so rows stay sorted.
             values = tf.math.unsorted_segment_sum(values, cell, tf.size(cells))
         # The kernels crash the process on a matrix with no rows, so it gets an empty one.
-        dense_shape = tf.maximum(tf.stack([tf.cast(size, tf.int64) for size in shape]), 1)
+        dense_shape = tf.maximum(tf.stack(list(sizes)), 1)
         return cls(tf.cast(tf.bitcast(cells, tf.int32), tf.int64), values, dense_shape)
 
     def times(self, dense: tf.Tensor, transposed: bool) -> tf.Tensor:
@@ -66,6 +60,21 @@ class _Entries(NamedTuple):
             csr = tf.raw_ops.SparseMatrixTranspose(input=csr, type=tf.float32)
         row_if_empty = tf.maximum([[0, 1], [0, 0]] - tf.size(dense, tf.int64), 0)
         return tf.raw_ops.SparseMatrixMatMul(a=csr, b=tf.pad(dense, row_if_empty))
+
+
+@shared(POSITIONS, POSITIONS, tf.TensorSpec([None]))
+def _by_row(rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor) -> list[tf.Tensor]:
+    """At least one cell, and the weights. The CSR conversion goes wrong on unsorted rows."""
+    # Row and column as the halves of one word, which is twice as fast as tf.stack.
+    cells = tf.cast(rows, tf.int64) + tf.cast(columns, tf.int64) * 2**32
+    unsorted = _Branch(tf.reduce_any(rows[1:] < rows[:-1]), rows)
+    keys = -unsorted.taken(rows)
+    order = tf.math.top_k(keys, tf.size(keys)).indices
+    one_if_empty = tf.maximum(1 - tf.shape(rows), 0)
+    return [
+        tf.concat([tf.gather(x, order), unsorted.passed(x), tf.zeros(one_if_empty, x.dtype)], 0)
+        for x in (cells, weights)
+    ]
 
 
 class EdgeMatrix:
@@ -90,7 +99,9 @@ class EdgeMatrix:
         self._rows, self._columns, self._weights = rows, columns, tf.convert_to_tensor(weights)
         self._shape, self._distinct, self._transposed = shape, distinct, False
         self._entries = (
-            None if _too_large(rows) else _Entries.of(rows, columns, self._weights, shape, distinct)
+            None
+            if _too_large(rows) and tf.executing_eagerly()
+            else _Entries.of(rows, columns, self._weights, shape, distinct)
         )
 
     @classmethod
@@ -122,7 +133,7 @@ class EdgeMatrix:
                 # A traced function drops the first where the weights are constant.
                 upstream = tf.convert_to_tensor(upstream)
                 return (
-                    _dots(upstream, states, self._rows, self._columns),
+                    _dots(upstream, states, *_int32(self._rows, self._columns)),
                     self.T._times(upstream),
                 )
 
@@ -134,15 +145,21 @@ class EdgeMatrix:
         if self._entries is not None:
             product = self._entries.times(dense, self._transposed)
             return tf.ensure_shape(product[: self._shape[self._transposed]], [None, dense.shape[1]])
-        ends = (self._columns, self._rows) if self._transposed else (self._rows, self._columns)
-        total = 0.0
-        for start in range(0, self._rows.shape[0], EDGES_PER_PASS):
-            part = slice(start, start + EDGES_PER_PASS)
+        rows, columns = (self._columns, self._rows)[:: 1 if self._transposed else -1]
+        total = ResourceVariable(tf.zeros([self._shape[self._transposed], dense.shape[1]]))
+        for start in range(0, rows.shape[0], 4 * EDGES_PER_PASS):
+            part = slice(start, start + 4 * EDGES_PER_PASS)
+            # Sorted edges span few rows, and a chunk reads or writes only those.
+            low, high = tf.reduce_min(rows[part]), tf.reduce_max(rows[part]) + 1
+            shape = high - low, self._shape[1]
             entries = _Entries.of(
-                ends[0][part], ends[1][part], self._weights[part], self._shape, self._distinct
+                rows[part] - low, columns[part], self._weights[part], shape, self._distinct
             )
-            total += entries.times(dense, self._transposed)
-        return total
+            if self._transposed:
+                total.assign_add(entries.times(dense[low:high], True))
+            else:
+                total[low:high].assign(total[low:high] + entries.times(dense, False))
+        return total.read_value()
 
 
 def propagate(
@@ -188,7 +205,8 @@ def pair_dots(
             )
             return matrix @ right, matrix.T @ left
 
-        return per_edge(lambda *ends: _dots(left, right, *ends), rows, columns), gradients
+        fixed = tf.stop_gradient(left), tf.stop_gradient(right)
+        return per_edge(lambda *ends: _dots(*fixed, *ends), *_int32(rows, columns)), gradients
 
     return dots(tf.convert_to_tensor(left), tf.convert_to_tensor(right))
 
@@ -294,6 +312,7 @@ def inverse_degrees(
     return source, target
 
 
+@shared(_MATRIX, _MATRIX, POSITIONS, POSITIONS)
 def _dots(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     """Picks from the dense product where that is cheaper, and otherwise gathers both ends."""
     height, width = tf.shape(left, tf.int64)[0], tf.shape(right, tf.int64)[0]
@@ -303,6 +322,10 @@ def _dots(left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor
     cells = tf.cast(dense.taken(rows), tf.int64) * width + tf.cast(dense.taken(columns), tf.int64)
     ends = tf.gather(left, dense.passed(rows)) * tf.gather(right, dense.passed(columns))
     return tf.concat([tf.gather(tf.reshape(product, [-1]), cells), tf.reduce_sum(ends, 1)], 0)
+
+
+def _int32(*positions: tf.Tensor) -> list[tf.Tensor]:
+    return [tf.cast(x, tf.int32) for x in positions]
 
 
 class _Branch:

@@ -24,9 +24,12 @@ def top_k(scores: tf.Tensor, k: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         padding = [[0, 0], [0, count * _BLOCK - width]]
         blocks = tf.reshape(tf.pad(scores, padding, constant_values=float("-inf")), [-1, _BLOCK])
         maxima = tf.reshape(tf.reduce_max(blocks, 1), [rows, count])
-        chosen = -tf.math.top_k(-tf.math.top_k(maxima, k).indices, k).values
+        best = tf.math.top_k(maxima, k)
+        chosen = -tf.math.top_k(-best.indices, k).values
         near = tf.gather(blocks, chosen + tf.range(rows)[:, None] * count)
-        values, places = tf.math.top_k(tf.reshape(near, [rows, k * _BLOCK]), k)
+        near = tf.reshape(near, [rows, k * _BLOCK])
+        # A selection spends its time on scores that lead for a while. These need never do so.
+        values, places = tf.math.top_k(tf.where(near < best.values[:, -1:], -math.inf, near), k)
         return values, tf.gather(chosen, places // _BLOCK, batch_dims=1) * _BLOCK + places % _BLOCK
 
     return tf.cond(width > 4 * _BLOCK * k, by_blocks, lambda: tuple(tf.math.top_k(scores, k)))

@@ -55,6 +55,12 @@ class Slots:
         else:
             tf.nest.map_structure(lambda old, new: old.assign(new), self._variables, values)
 
+    def clear(self) -> None:
+        """Frees the memory until the next `write`."""
+        for variable in tf.nest.flatten(self._variables or ()):
+            if variable.shape.rank:
+                variable.assign(tf.zeros([0, *variable.shape[1:]], variable.dtype))
+
     def frozen(self) -> "Slots":
         """The present values in variables of fixed shapes, as Keras 3's `TFSMLayer` needs."""
         frozen = Slots()

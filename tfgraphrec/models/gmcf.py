@@ -70,7 +70,7 @@ class GMCFSettings(RankingSettings):
 
 def default_recipe(data: Data) -> dict[str, Any]:
     return {
-        "batch_size": min(math.ceil(len(data) / 8), 16384),
+        "batch_size": min(math.ceil(len(data) / 8), max(16384, len(data) // 128)),
         # An epoch of large data has several times the steps.
         "patience": 2 if len(data) > 400_000 else 8,
     }

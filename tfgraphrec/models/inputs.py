@@ -11,7 +11,7 @@ from tfgraphrec.data import Data, Ids, Rows
 from tfgraphrec.data.rows import order_by
 from tfgraphrec.errors import DataError
 from tfgraphrec.evaluation.overlap import check_unseen
-from tfgraphrec.graph.histories import events_by_user
+from tfgraphrec.graph.histories import events_of, stored_events
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.options import check_count, check_flag
@@ -104,14 +104,14 @@ def histories(
     item = np.where(rows.item < len(data.item_ids), rows.item, -1)
     rows = rows.replace(user=visitor + 1, item=item, value=rows.value if rated or given else np.nan)
     # The first list stays empty, for users who are asked about and have no events.
-    events = events_by_user(data, rows.take(order_by(rows.nanos)), len(positions) + 1)
+    events = stored_events(data, rows.take(order_by(rows.nanos)), len(positions) + 1)
     ids = users.values[positions]
     if asked is None:
-        return ids, events.take(tf.range(1, len(ids) + 1))
+        return ids, events_of(events, tf.range(1, len(ids) + 1))
     lists = Ids.in_order(ids).positions(asked) + 1
     if len(ids) and not lists.any():
         raise DataError("history= has no event of any of these users. Give it their ids.")
-    return asked, events.take(lists)
+    return asked, events_of(events, lists)
 
 
 def features(graph: ModelGraph, side: str, table: Any, model: str) -> tuple[Ids, list[np.ndarray]]:

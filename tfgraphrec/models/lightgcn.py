@@ -91,8 +91,9 @@ class LightGCNEncoder(Retriever):
         self.popularity = settings.temperature * settings.popularity
 
     def encode(self, graph: tfgnn.GraphTensor, training: bool = False) -> Encoded:
-        free = {table.node_set_name: table(graph) for table in self.tables}
-        graph = self.convolution(with_states(graph, free))
+        graph = self.convolution(
+            with_states(graph, {x.node_set_name: x(graph) for x in self.tables})
+        )
         users, items = states_of(graph, *SIDES)
         bias = self.popularity * tf.math.log1p(degrees(graph, RATED, tfgnn.TARGET))
         keys = tf.concat([self.scaled(items), bias], 1)

@@ -70,7 +70,9 @@ class Recommender(tfrs.Model):
         self.assembly = assembly = self.spec.assemble(self.graph, self.settings)
         self._tracked, self.built = assembly.layers, True
         self.card = Card(assembly)
-        self.trainer = Trainer(self, assembly, self.settings, self._fresh_weights)
+        self.trainer = Trainer(
+            self, assembly, self.settings, self._fresh_weights, self._forget_graph
+        )
         self._runner: Runner | None = None
         self._task: Any = None
 
@@ -126,7 +128,7 @@ class Recommender(tfrs.Model):
         super().compile(
             recipe_optimizer(self.settings) if optimizer is None else optimizer, **options
         )
-        self._task, self.trainer.compile_options = task, options
+        self._task, self.trainer.compile_options = task, options | {"task": task}
 
     def fit(
         self,
@@ -167,7 +169,9 @@ class Recommender(tfrs.Model):
             rows=inputs.known_rows(self.data, x),
             validation=validation_data,
             epochs=None if epochs is None else check_count("epochs", epochs, 0),
-            planner=self._planner(batch_size, sampled),
+            planner=self._planner(
+                batch_size, sampled, epochs is None or validation_data is not None
+            ),
             callbacks=list(callbacks or []),
             verbose=verbose,
             initial_epoch=initial_epoch,
@@ -181,9 +185,15 @@ class Recommender(tfrs.Model):
         self.card.carry(report, "fine-tuned")
         return history
 
-    def memory_needed(self, *, sampled: bool | None = None, batch_size: int | None = None) -> int:
+    def memory_needed(
+        self,
+        *,
+        epochs: int | None = None,
+        sampled: bool | None = None,
+        batch_size: int | None = None,
+    ) -> int:
         """An estimate of the bytes that `fit` with these arguments adds to the process."""
-        return self._planner(batch_size, sampled).bytes_needed(self.graph)
+        return self._planner(batch_size, sampled, epochs is None).bytes_needed(self.graph)
 
     def evaluate(
         self,
@@ -479,17 +489,21 @@ class Recommender(tfrs.Model):
 
     __copy__ = __deepcopy__
 
-    def _planner(self, batch_size: int | None, sampled: bool | None) -> Planner:
+    def _planner(self, batch_size: int | None, sampled: bool | None, validates: bool) -> Planner:
         size = None if batch_size is None else check_count("batch_size", batch_size)
         sampled = None if sampled is None else check_flag("sampled", sampled)
         replicas = self.distribute_strategy.num_replicas_in_sync
         in_batch = isinstance(self._task, tfrs.tasks.Retrieval)
-        return Planner(self.assembly, self.settings, replicas, size, sampled, in_batch)
+        return Planner(self.assembly, self.settings, replicas, size, sampled, in_batch, validates)
 
     def _embedded(self) -> Runner:
         if not self.parameters:
             raise TypeError(f"{self.name} is a baseline with no embeddings. Use a graph model.")
         return self.runner()
+
+    def _forget_graph(self) -> None:
+        if self._runner is not None:
+            self._runner.pipeline.cache.clear()
 
     def _fresh_weights(self) -> dict[str, tf.Variable]:
         return self.spec.assemble(self.graph, self.settings).weights
@@ -506,8 +520,7 @@ class Recommender(tfrs.Model):
             replaced = self.assembly.reindex(new.positions_in(old))
         # An optimizer that was built on replaced tables would not train the new ones.
         if replaced and self.optimizer is not None:
-            fresh = type(self.optimizer).from_config(self.optimizer.get_config())
-            self.compile(fresh, task=self._task, **self.trainer.compile_options)
+            self.trainer.restart_optimizer()
         # Traced functions read events from variables, and all else as constants.
         if not same_nodes:
             self._runner = self.train_function = self.test_function = self.predict_function = None

@@ -120,7 +120,7 @@ class Assembly:
         """Keras layers make their weights on the first call, and one pair is enough for that."""
         first = tf.zeros([1], tf.int32)
         for part in self.graph_parts:
-            states = part.encode(attribute_graph(graph.tensor, first, first))
+            states = part.encode(attribute_graph(graph.without_edges, first, first))
             part.score(*states, Pairs(first, first))
 
     @cached_property

@@ -70,7 +70,7 @@ class Neighbours(HistoryPart):
         logged = tf.stack([edges[x] for x in self.features[: self.logged]], 1)
         peaks = tf.maximum(tf.math.unsorted_segment_max(logged, source, size), 0)
         fields = tf.nest.map_structure(np.asarray, values | {"item": edges.adjacency.target})
-        return ItemEdges(in_rows(source, size, **fields), peaks)
+        return ItemEdges(in_rows(np.bincount(source, minlength=size), **fields), peaks)
 
     def scorer(self, counts: ItemEdges, histories: Histories, catalogue: Catalogue) -> Scorer:
         recent = where(tf.gather(histories.steps, histories.last) < self.depth)

@@ -44,7 +44,7 @@ def usual_prior(graph: ModelGraph, settings: Settings, predicts: Predicts) -> Pr
     That is also the affinity. Ratings and labels are scored by ridge biases.
     """
     data = graph.data
-    picks = data.edges.take(data.is_positive(data.edges))
+    picks = data.edges.where(data.is_positive(data.edges))
     counts = faded_counts(picks, len(data.item_ids), graph.now, settings.half_life)
     if settings.half_life:  # Counts that have faded to nothing still put items in order.
         counts += 1e-6 * np.bincount(picks.item, minlength=len(counts)).astype(np.float32)
@@ -60,8 +60,8 @@ def ridge_prior(graph: ModelGraph, rows: Rows, penalties: tuple[float, float] = 
     user, item, value = (tf.constant(x[order]) for x in (rows.user, rows.item, rows.value))
     mean, ones = np.float32(rows.value.mean(dtype=np.float64)), tf.ones([len(rows)])
     # Labelled rows may repeat a pair, which the graph's context would deny.
-    tensor = with_edges(graph.tensor, Edges(user, item, value, ones, ones)).replace_features({})
+    tensor = with_edges(graph.without_edges, Edges(user, item, value, ones, ones))
     with forward_only():
-        biases = RidgeBiases(mean=float(mean), penalties=penalties)(tensor)
+        biases = RidgeBiases(mean=float(mean), penalties=penalties)(tensor.replace_features({}))
     user_bias, item_bias = (x.numpy()[:, 0] for x in biases)
     return Prior(mean, user_bias, item_bias, mean + item_bias)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfgraphrec.data.rows import latest_per_pair, order_by
+from tfgraphrec.data.rows import Rows, last_of_each, latest_per_pair, order_by
 from tfgraphrec.graph.histories import Histories
+from tfgraphrec.graph.item_edges import normalised
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged, in_rows, pair_keys, per_record, where
 from tfgraphrec.layers.top_k import top_k_by_owner
@@ -17,7 +18,7 @@ _MOST_EDGES = 64
 
 
 class Picks(NamedTuple):
-    """Per item its latest users, and per user their latest items, with the edges' weights."""
+    """Per item its latest users, with the edges' weights, and per user their latest items."""
 
     users: Ragged
     items: Ragged
@@ -42,12 +43,19 @@ class SimilarUsers(HistoryPart):
     def count(self, graph: ModelGraph) -> Picks:
         data = graph.data
         picks = latest_per_pair(data.log.where(graph.is_liked(data.log)))
-        per_user, per_item = np.bincount(picks.user), np.bincount(picks.item)
-        weight = ((per_user[picks.user] * per_item[picks.item]) ** -0.5).astype(np.float32)
-        return Picks(
-            _latest(picks.item, len(data.item_ids), user=picks.user, weight=weight),
-            _latest(picks.user, len(data.user_ids), item=picks.item, weight=np.ones_like(weight)),
-        )
+        per_user = np.bincount(picks.user, minlength=len(data.user_ids))
+        per_item = np.bincount(picks.item, minlength=len(data.item_ids))
+
+        def latest(owner: np.ndarray, counts: np.ndarray) -> Rows:
+            return picks.take(order_by(owner)[last_of_each(counts, _MOST_EDGES)])
+
+        kept = latest(picks.item, per_item)
+        weight = normalised(kept, per_user, per_item)
+        users = in_rows(np.minimum(per_item, _MOST_EDGES), user=kept.user, weight=weight)
+        del kept, weight
+        item = latest(picks.user, per_user).item
+        real = np.ones(len(item), bool)
+        return Picks(users, in_rows(np.minimum(per_user, _MOST_EDGES), item=item, real=real))
 
     def scorer(self, counts: Picks, histories: Histories, catalogue: Catalogue) -> Scorer:
         own = histories.latest_of((histories.liked > 0) & (histories.steps < _MOST_EDGES))
@@ -68,18 +76,10 @@ class SimilarUsers(HistoryPart):
         votes = counts.items.take(tf.gather(tf.reshape(other, [-1]), voters))
         voter = tf.gather(voters, votes.owners)
         cells = per_record(voter // (self.neighbours + 1)), per_record(votes.fields["item"])
-        cast = per_record(tf.gather(shares, voter)[:, None] * votes.fields["weight"])
+        cast = per_record(tf.where(votes.fields["real"], tf.gather(shares, voter)[:, None], 0.0))
 
         def signals(candidates: Candidates) -> tf.Tensor:
             sums = candidates.sums(*cells, lambda kept: tf.gather(cast, kept)[:, None])
             return tf.math.log1p(100 * sums)
 
         return Scorer(signals)
-
-
-def _latest(owner: np.ndarray, count: int, **fields: np.ndarray) -> Ragged:
-    """The last records of each of `count` owners."""
-    order = order_by(owner)
-    from_end = np.cumsum(np.bincount(owner))[owner[order]] - np.arange(len(order))
-    kept = order[from_end <= _MOST_EDGES]
-    return in_rows(owner[kept], count, **{name: x[kept] for name, x in fields.items()})

@@ -13,7 +13,7 @@ from tfgraphrec.memory import check_memory
 
 def node_table(graph: ModelGraph, nodes: str, width: int, seed: int, **options: Any) -> NodeTable:
     """A table for the node set `nodes`, named "<nodes>_table"."""
-    size = int(graph.tensor.node_sets[nodes].total_size)
+    size = int(graph.without_edges.node_sets[nodes].total_size)
     # Making a table holds it twice.
     check_memory(8 * size * width, f"A table of {size:,} by {width:,}", "Use narrower widths.")
     return NodeTable(nodes, size, width, seed=seed, name=f"{nodes}_table", **options)

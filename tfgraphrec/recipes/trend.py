@@ -3,7 +3,7 @@
 import numpy as np
 
 from tfgraphrec.data import Data, Rows
-from tfgraphrec.data.rows import order_by
+from tfgraphrec.data.rows import in_passes, order_by
 
 _HALF_LIVES, _TRIAL_CUTS, _MOST_TRIAL_ROWS = 6, 8, 1_000_000
 
@@ -18,14 +18,20 @@ def half_lives(span: int, horizon: int) -> np.ndarray:
 
 def faded_counts(picks: Rows, item_count: int, now: int, half_life: float) -> np.ndarray:
     """Per item, Σ 2^(−age / half_life) over its `picks`; with no half-life, their number."""
-    weights = np.exp2((picks.time - now) / half_life) if half_life else None
+
+    def fading(part: slice) -> np.ndarray:
+        return np.exp2((picks.time[part] - now) / half_life)
+
+    weights = in_passes(fading, len(picks), np.float64) if half_life else None
     return np.bincount(picks.item, weights, item_count).astype(np.float32)
 
 
 def best_half_life(data: Data, span: int, horizon: int) -> int:
     """The one whose top items got most picks after some cuts in the last fifth of the events."""
-    picks = data.edges.take(data.is_positive(data.edges) & (data.edges.time != 0))
-    if not span or not len(picks):
+    if not span:
+        return 0
+    picks = data.edges.where(data.is_positive(data.edges) & (data.edges.time != 0))
+    if not len(picks):
         return 0
     picks, size = picks.take(order_by(picks.time)[-_MOST_TRIAL_ROWS:]), len(data.item_ids)
     options = [*half_lives(span, horizon), 4.0 * span]

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
+from tfgraphrec.graph.histories import stored_events
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import FOLLOWS, ITEM, RATED, USER, Edges, with_edges
@@ -14,6 +15,7 @@ from tfgraphrec.layers import propagation
 from tfgraphrec.layers.gradients import forward_only
 from tfgraphrec.layers.propagation import degrees
 from tfgraphrec.layers.tracing import Slots, any_length, traced
+from tfgraphrec.memory import free_garbage
 from tfgraphrec.parts.assembly import Assembly
 from tfgraphrec.parts.part import Catalogue, Encoded
 from tfgraphrec.parts.prior import Prior
@@ -37,7 +39,7 @@ class Facts(NamedTuple):
     """What follows from the data alone.
 
     Attributes:
-        events: Each user's history.
+        events: Each user's history, as `stored_events` gives it.
         informative: [I], whether picking the item says anything about a visitor.
         counts: What each history part has counted.
     """
@@ -74,14 +76,25 @@ class Cache:
 
     def load(self, graph: ModelGraph, fingerprint: bytes) -> None:
         """Brings the cache in line with `graph` and the weights that have this `fingerprint`."""
+        if (graph, fingerprint) == (self._graph, self._fingerprint):
+            return
         if graph is not self._graph:
-            self._graph = self._fingerprint = None  # An interrupt must not leave half of it.
+            self.clear()  # An interrupt must not leave half of it, and two may not fit in memory.
+            free_garbage(len(graph.data))
             self._facts.write(self._facts_of(graph))
             self._graph = graph
-        if fingerprint != self._fingerprint:
-            self._fingerprint = None
-            self._states.write((self._states_of(graph), self._untrained_items()))
-            self._fingerprint = fingerprint
+        self._fingerprint = None
+        self._states.clear()
+        free_garbage(len(graph.data))
+        self._states.write((self._states_of(graph), self._untrained_items()))
+        self._fingerprint = fingerprint
+        free_garbage(len(graph.data))
+
+    def clear(self) -> None:
+        """Frees the memory until the next `load`."""
+        self._graph = self._fingerprint = None
+        self._facts.clear()
+        self._states.clear()
 
     def read(self) -> Cached:
         facts, (states, untrained) = self._facts.read(), self._states.read()
@@ -112,8 +125,10 @@ class Cache:
         def encode(tensor: tfgnn.GraphTensor) -> tuple[Encoded, ...]:
             return tuple(part.encode(tensor) for part in self._assembly.graph_parts)
 
+        nodes = graph.without_edges
+
         def encode_edges(edges: Edges) -> tuple[Encoded, ...]:
-            return encode(with_edges(graph.tensor, edges))
+            return encode(with_edges(nodes, edges))
 
         # A traced function starts all that it can at once. Untraced, a large graph goes through
         # layer by layer.
@@ -146,7 +161,7 @@ class Cache:
             for side, blank in ((USER, Basis.PRIOR), (ITEM, self._blank_items))
         )
         return Facts(
-            events=graph.histories(),
+            events=stored_events(data, data.log, len(data.user_ids)),
             user_basis=user_basis.astype(np.int32),
             item_basis=item_basis.astype(np.int32),
             informative=known[ITEM] | described[ITEM],

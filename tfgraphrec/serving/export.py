@@ -15,6 +15,7 @@ from tfgraphrec._version import __version__
 from tfgraphrec.errors import DataError
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.schema import ITEM, SIDES, USER
+from tfgraphrec.memory import free_garbage
 from tfgraphrec.serving.filters import filterable
 from tfgraphrec.serving.indexing import IndexKind, indexed
 from tfgraphrec.serving.model_card import model_card
@@ -40,6 +41,8 @@ def export(
         raise ValueError(f"k can be at most {_MOST_K:,}: every list is padded to it.")
     if allowed is not None and not allowed.any():
         raise DataError("None of the candidates is an item that the model knows.")
+    graph.release()  # The states are computed, and the check will load a second copy of them.
+    free_garbage(len(graph.data))
     runner, search = indexed(runner, request, index)
     options = {
         "k": request.k,

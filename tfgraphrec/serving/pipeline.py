@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfgraphrec.graph.histories import EVENTS_SPEC, Histories, followed_by, in_order
+from tfgraphrec.graph.histories import EVENTS_SPEC, Histories, events_of, followed_by, in_order
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged, gather_or, take, where
 from tfgraphrec.graph.schema import INDEX, ITEM, NEW, RATED, USER, Edges, Nodes, encoder_graph
@@ -179,10 +179,9 @@ class Pipeline:
 
     def known(self, user: tf.Tensor) -> Queries:
         cached, row = self.cache.read(), tf.maximum(user, 0)
-        events = cached.facts.events.take(row)
         return Queries(
             tuple(take(states.users, row) for states in cached.states),
-            events.keep(tf.gather(user >= 0, events.owners)),
+            events_of(cached.facts.events, user),
             gather_or(cached.facts.user_basis, user, Basis.PRIOR),
         )
 
@@ -229,6 +228,8 @@ class Pipeline:
         scorers, histories = self._scorers(cached, queries)
         selection = self.select(rules, queries.events, histories.seen)
         proposed = sources[0].proposes if sources else 0
+        if len(self.assembly.parts) == 1:  # Nothing changes the source's order.
+            proposed = tf.minimum(proposed, selection.k)
         first = self._first_source(cached, queries, scorers, selection, proposed)
         if not sources:
             scores, items = selection.cut(*first)

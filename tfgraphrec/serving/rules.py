@@ -1,12 +1,11 @@
 """What a list may hold. Rules apply to each source, and so before any list is cut."""
 
-import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from tfgraphrec.graph.ragged import Ragged, pair_keys, take
+from tfgraphrec.graph.shared import POSITIONS, shared
 from tfgraphrec.layers.propagation import add_at
 from tfgraphrec.layers.top_k import top_k, top_k_by_owner
 from tfgraphrec.layers.tracing import traced
@@ -14,8 +13,8 @@ from tfgraphrec.parts.part import Cells
 from tfgraphrec.serving.filters import Filters
 
 OUT = float("-inf")
-_POSITIONS = tf.TensorSpec([None], tf.int32)
-_MASK = tf.TensorSpec([None], tf.bool)
+_MASK, _NUMBER = tf.TensorSpec([None], tf.bool), tf.TensorSpec([], tf.int32)
+_SCORES, _MASKS, _ITEMS = (tf.TensorSpec([None, None], x) for x in (tf.float32, tf.bool, tf.int32))
 
 
 class Rules(NamedTuple):
@@ -51,13 +50,13 @@ class Rules(NamedTuple):
 
 
 RULES_SPEC = Rules(
-    k=tf.TensorSpec([], tf.int32),
+    k=_NUMBER,
     allowed=_MASK,
     exclude_seen=_MASK,
-    excluded=Ragged(_POSITIONS, {"item": _POSITIONS}),
+    excluded=Ragged(POSITIONS, {"item": POSITIONS}),
     restricted=_MASK,
-    candidates=Ragged(_POSITIONS, {"item": _POSITIONS}),
-    filters=Ragged(_POSITIONS, {"rule": tf.TensorSpec([None], tf.string)}),
+    candidates=Ragged(POSITIONS, {"item": POSITIONS}),
+    filters=Ragged(POSITIONS, {"rule": tf.TensorSpec([None], tf.string)}),
 )
 
 
@@ -79,11 +78,11 @@ class Selection(NamedTuple):
 
     def best(self, scores: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The `count` highest of `scores` [B, I] that the rules allow, and their items."""
-        return _select()(scores, self.allowed, self.blocked, count)
+        return _select(scores, self.allowed, self.blocked, count)
 
     def best_of(self, cells: Cells, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Like `best`, among just the items that `cells` name. The rest of a row is `OUT`."""
-        return _select_cells()(cells, self.allowed, self.blocked, self.count, count)
+        return _select_cells(cells, self.allowed, self.blocked, self.count, count)
 
     @property
     def is_narrow(self) -> tf.Tensor:
@@ -105,7 +104,7 @@ class Selection(NamedTuple):
 
     def cut(self, scores: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The best min(k, I) of these `items` [B, C] within the limits, and their `scores`."""
-        return _cut()(scores, items, self.k, *self.limits)
+        return _cut(scores, items, self.k, *self.limits)
 
 
 class Selector:
@@ -139,76 +138,57 @@ class Selector:
         return rules.allowed[None] & allowed, limits
 
 
-@functools.cache
-def _select() -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
-    """Traced once for all sources of all models, and stored once in an export."""
-
-    def select(
-        scores: tf.Tensor, allowed: tf.Tensor, blocked: tf.Tensor, count: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        kept = add_at(scores, blocked, OUT)
-        everything = tf.reduce_all(allowed)
-        return top_k(tf.cond(everything, lambda: kept, lambda: tf.where(allowed, kept, OUT)), count)
-
-    matrices = (tf.TensorSpec([None, None], x) for x in (tf.float32, tf.bool, tf.int32))
-    return traced(select, *matrices, RULES_SPEC.k)
+@shared(_SCORES, _MASKS, _ITEMS, _NUMBER)
+def _select(
+    scores: tf.Tensor, allowed: tf.Tensor, blocked: tf.Tensor, count: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    kept = add_at(scores, blocked, OUT)
+    everything = tf.reduce_all(allowed)
+    return top_k(tf.cond(everything, lambda: kept, lambda: tf.where(allowed, kept, OUT)), count)
 
 
-@functools.cache
-def _select_cells() -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
-    def select(
-        cells: Cells, allowed: tf.Tensor, blocked: tf.Tensor, lists: tf.Tensor, count: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        keys = [pair_keys(cells.user, cells.item), pair_keys(blocked[:, 0], blocked[:, 1])]
-        distinct, place = tf.unique(tf.concat(keys, 0))
-        values = tf.concat([cells.value, tf.fill(tf.shape(keys[1]), OUT)], 0)
-        # Pairs stay in the order of their first record, so those that are only blocked come last.
-        size = tf.maximum(tf.reduce_max(place[: tf.size(cells.user)]), -1) + 1
-        sums = tf.math.unsorted_segment_sum(values, place, tf.size(distinct))[:size]
-        user, item = (tf.cast(x[:size], tf.int32) for x in (distinct // 2**32, distinct % 2**32))
-        mask = tf.gather_nd(allowed, tf.minimum(tf.stack([user, item], 1), tf.shape(allowed) - 1))
-        return top_k_by_owner(user, item, tf.where(mask, sums, OUT), lists, count)
-
-    cells, number = Cells(_POSITIONS, _POSITIONS, tf.TensorSpec([None])), RULES_SPEC.k
-    matrices = (tf.TensorSpec([None, None], x) for x in (tf.bool, tf.int32))
-    return traced(select, cells, *matrices, number, number)
+@shared(Cells(POSITIONS, POSITIONS, tf.TensorSpec([None])), _MASKS, _ITEMS, _NUMBER, _NUMBER)
+def _select_cells(
+    cells: Cells, allowed: tf.Tensor, blocked: tf.Tensor, lists: tf.Tensor, count: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    keys = [pair_keys(cells.user, cells.item), pair_keys(blocked[:, 0], blocked[:, 1])]
+    distinct, place = tf.unique(tf.concat(keys, 0))
+    values = tf.concat([cells.value, tf.fill(tf.shape(keys[1]), OUT)], 0)
+    # Pairs stay in the order of their first record, so those that are only blocked come last.
+    size = tf.maximum(tf.reduce_max(place[: tf.size(cells.user)]), -1) + 1
+    sums = tf.math.unsorted_segment_sum(values, place, tf.size(distinct))[:size]
+    user, item = (tf.cast(x[:size], tf.int32) for x in (distinct // 2**32, distinct % 2**32))
+    mask = tf.gather_nd(allowed, tf.minimum(tf.stack([user, item], 1), tf.shape(allowed) - 1))
+    return top_k_by_owner(user, item, tf.where(mask, sums, OUT), lists, count)
 
 
-@functools.cache
-def _cut() -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
-    def cut(
-        scores: tf.Tensor,
-        items: tf.Tensor,
-        k: tf.Tensor,
-        owner: tf.Tensor,
-        values: tf.Tensor,
-        most: tf.Tensor,
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        k, (count, width) = tf.minimum(k, tf.shape(values)[1]), tf.unstack(tf.shape(items))
-        values = tf.gather(values, tf.maximum(tf.gather(items, owner), 0), batch_dims=1)
+@shared(_SCORES, _ITEMS, _NUMBER, POSITIONS, _ITEMS, POSITIONS)
+def _cut(
+    scores: tf.Tensor,
+    items: tf.Tensor,
+    k: tf.Tensor,
+    owner: tf.Tensor,
+    values: tf.Tensor,
+    most: tf.Tensor,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    k, (count, width) = tf.minimum(k, tf.shape(values)[1]), tf.unstack(tf.shape(items))
+    values = tf.gather(values, tf.maximum(tf.gather(items, owner), 0), batch_dims=1)
 
-        def take_best(
-            step: tf.Tensor, scores: tf.Tensor, taken: tf.Tensor, uses: tf.Tensor
-        ) -> tuple:
-            """Each list takes its best item, and loses the others whose value is then used up."""
-            best = tf.argmax(tf.where(taken, OUT, scores), 1, tf.int32)
-            taken |= tf.range(width) == best[:, None]
-            value = tf.gather(values, tf.gather(best, owner)[:, None], batch_dims=1)
-            uses += tf.cast((values == value) & (value >= 0), tf.int32)
-            full = tf.math.unsorted_segment_sum(
-                tf.cast(uses >= most[:, None], tf.int32), owner, count
-            )
-            return step + 1, tf.where((full > 0) & ~taken, OUT, scores), taken, uses
+    def take_best(step: tf.Tensor, scores: tf.Tensor, taken: tf.Tensor, uses: tf.Tensor) -> tuple:
+        """Each list takes its best item, and loses the others whose value is then used up."""
+        best = tf.argmax(tf.where(taken, OUT, scores), 1, tf.int32)
+        taken |= tf.range(width) == best[:, None]
+        value = tf.gather(values, tf.gather(best, owner)[:, None], batch_dims=1)
+        uses += tf.cast((values == value) & (value >= 0), tf.int32)
+        full = tf.math.unsorted_segment_sum(tf.cast(uses >= most[:, None], tf.int32), owner, count)
+        return step + 1, tf.where((full > 0) & ~taken, OUT, scores), taken, uses
 
-        steps = k * tf.sign(tf.size(owner))
-        start = 0, scores, tf.zeros_like(items, tf.bool), tf.zeros_like(values)
-        shapes = tuple(tf.TensorShape([None] * rank) for rank in (0, 2, 2, 2))
-        scores = tf.while_loop(lambda step, *_: step < steps, take_best, start, shapes)[1]
-        scores, order = tf.math.top_k(scores, k)
-        return scores, tf.gather(items, order, batch_dims=1)
-
-    scores, items = (tf.TensorSpec([None, None], x) for x in (tf.float32, tf.int32))
-    return traced(cut, scores, items, RULES_SPEC.k, _POSITIONS, items, _POSITIONS)
+    steps = k * tf.sign(tf.size(owner))
+    start = 0, scores, tf.zeros_like(items, tf.bool), tf.zeros_like(values)
+    shapes = tuple(tf.TensorShape([None] * rank) for rank in (0, 2, 2, 2))
+    scores = tf.while_loop(lambda step, *_: step < steps, take_best, start, shapes)[1]
+    scores, order = tf.math.top_k(scores, k)
+    return scores, tf.gather(items, order, batch_dims=1)
 
 
 def _cells(lists: Ragged, wanted: tf.Tensor = True) -> tf.Tensor:

@@ -13,6 +13,7 @@ from tfgraphrec.graph.histories import EVENTS_SPEC
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.ragged import Ragged
 from tfgraphrec.graph.schema import ITEM, USER
+from tfgraphrec.graph.shared import POSITIONS
 from tfgraphrec.layers.tracing import traced
 from tfgraphrec.serving.explaining import Explainer
 from tfgraphrec.serving.pipeline import Lists, Pipeline, Ranked
@@ -23,7 +24,6 @@ _USERS_PER_CALL, _THREADS = 256, 2
 # 64 MB of scores for each source, or four times that to reach `_LEAST_USERS`: with fewer rows, a
 # product spends its time reading the items.
 _CELLS_PER_CALL, _LEAST_USERS = 2**24, 64
-_POSITIONS = tf.TensorSpec([None], tf.int32)
 
 
 class ItemLists(NamedTuple):
@@ -95,7 +95,7 @@ class Runner:
         without: str = "",
     ) -> np.ndarray:
         assembly = self.pipeline.assembly
-        specs = (_POSITIONS, _POSITIONS, tf.TensorSpec([None], tf.int64))
+        specs = (POSITIONS, POSITIONS, tf.TensorSpec([None], tf.int64))
         blended = assembly.predicts == "affinity" and (blended or assembly.network is None)
         function = self._traced(
             ("score", blended, without),
@@ -105,7 +105,7 @@ class Runner:
         return self._by_user(lambda at: function(user[at], item[at], time[at]), user, size, blended)
 
     def score_new_items(self, user: np.ndarray, features: Sequence[np.ndarray]) -> np.ndarray:
-        specs = _POSITIONS, self._vocabularies[ITEM].specs()
+        specs = POSITIONS, self._vocabularies[ITEM].specs()
         function = self._traced("new items", self.pipeline.score_new_items, *specs)
         return self._by_user(
             lambda at: function(user[at], _constants(features, at)), user, None, True
@@ -118,7 +118,7 @@ class Runner:
         self, user: np.ndarray, request: ListRequest, keep: Callable[[slice, Ranked], Any]
     ) -> list:
         """What `keep` takes from the answer for each slice of the users."""
-        function = self._traced("recommend", self.pipeline.recommend, _POSITIONS, RULES_SPEC)
+        function = self._traced("recommend", self.pipeline.recommend, POSITIONS, RULES_SPEC)
         return self._in_slices(
             lambda part, rules: keep(part, function(user[part], rules)), len(user), request
         )
@@ -132,7 +132,7 @@ class Runner:
     def recommend_live(self, user: np.ndarray, events: Ragged, request: ListRequest) -> Lists:
         """For users, known or not, with these further events."""
         function = self._traced(
-            "live", self.pipeline.respond, _POSITIONS, EVENTS_SPEC, _POSITIONS, RULES_SPEC
+            "live", self.pipeline.respond, POSITIONS, EVENTS_SPEC, POSITIONS, RULES_SPEC
         )
 
         def answer(part: slice, rules: Rules) -> Lists:
@@ -165,7 +165,7 @@ class Runner:
         return Explainer(self.pipeline)
 
     def _for_positions(self, name: str, positions: np.ndarray, request: ListRequest) -> Lists:
-        function = self._traced(name, getattr(self.pipeline, name), _POSITIONS, RULES_SPEC)
+        function = self._traced(name, getattr(self.pipeline, name), POSITIONS, RULES_SPEC)
         return _joined(
             self._in_slices(
                 lambda part, rules: function(positions[part], rules), len(positions), request

@@ -35,10 +35,15 @@ class MovingAverage:
         step = self._step.assign_add(1.0)
         rate = 1 - tf.minimum(self._decay, (1 + step) / (10 + step))
         for average, weight in zip(self._averages, self._weights, strict=True):
-            average.assign_add((weight - average) * rate)
+            # In place: the table of a large graph has no room for two temporary copies.
+            tf.raw_ops.ResourceApplyGradientDescent(
+                var=average.handle, alpha=-rate, delta=weight - average
+            )
 
-    def release(self) -> None:
-        """Frees the averages now: Keras holds on to its callbacks."""
+    def release(self, *, assign: bool) -> None:
+        """Frees the averages now, as Keras holds on to its callbacks. The weights may take them."""
+        for average, weight in zip(self._averages, self._weights if assign else (), strict=False):
+            weight.assign(average)
         self._averages.clear()
         self.update = self._update
 
@@ -82,8 +87,8 @@ class Averaging(keras.callbacks.Callback):
 
     def on_train_end(self, logs: Logs | None = None) -> None:
         self._catch_up()
-        self._show(True)
-        self._average.release()
+        self._average.release(assign=self._shown is False)
+        self._shown = None
 
     def _catch_up(self) -> None:
         if self._steps_since:

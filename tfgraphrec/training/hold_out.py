@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tfgraphrec.data import Data, Rows
-from tfgraphrec.data.rows import order_by
+from tfgraphrec.data.rows import in_passes, order_by
 from tfgraphrec.recipes.horizon import ANY, NEXT, seconds
 from tfgraphrec.recipes.settings import Settings
 
@@ -45,8 +45,12 @@ class HoldOut(NamedTuple):
 
 def row_uniforms(rows: Rows, seed: int) -> np.ndarray:
     """A number in [0, 1) per row that depends on its pair and `seed` alone."""
-    hashes = pd.util.hash_array(pd.util.hash_array(rows.pairs()) + np.uint64(seed))
-    return (hashes >> np.uint64(11)) / 2**53
+
+    def uniforms(part: slice) -> np.ndarray:
+        hashes = pd.util.hash_array(rows.take(part).pairs()) + np.uint64(seed)
+        return (pd.util.hash_array(hashes) >> np.uint64(11)) / 2**53
+
+    return in_passes(uniforms, len(rows), np.float64)
 
 
 def hold_out(data: Data, settings: Settings, eligible: np.ndarray, scores: bool) -> HoldOut | None:
@@ -69,7 +73,7 @@ def hold_out(data: Data, settings: Settings, eligible: np.ndarray, scores: bool)
         held = usual & eligible
         scored = random & eligible if scores else held
         stay = ~held & ~scored
-        has_past = np.bincount(log.user[stay], minlength=len(data.user_ids))[log.user] > 0
+        has_past = (np.bincount(log.user[stay], minlength=len(data.user_ids)) > 0)[log.user]
         usable = held if horizon == ANY else held & positive & has_past
         if usable.sum() < _LEAST_ROWS or not scored.any() or not (positive & stay).any():
             continue

@@ -70,5 +70,9 @@ class Record:
 
 
 def _union(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    pairs = np.sort(np.concatenate([old, new]))
-    return pairs[np.diff(pairs, prepend=-1) != 0]
+    """`new` is sorted in place, as a long log has no room for more copies."""
+    new.sort()
+    fresh = ~among(new, old)
+    fresh[1:] &= new[1:] != new[:-1]
+    new = new[fresh]
+    return np.insert(old, np.searchsorted(old, new), new) if len(old) else new

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfgraphrec._keras import pools_memory
 from tfgraphrec.data import Rows
+from tfgraphrec.graph.item_edges import MOST_EDGES
 from tfgraphrec.graph.model_graph import ModelGraph
 from tfgraphrec.graph.subgraphs import FRIENDS, PASSES
 from tfgraphrec.memory import check_memory
@@ -15,15 +17,16 @@ from tfgraphrec.recipes.settings import Settings
 from tfgraphrec.recipes.shared import MOST_WHOLE_ROWS
 from tfgraphrec.training.blend import MOST_LISTS
 
-_MOST_SAMPLED_BATCH = 65_536
+# With more weights, the default optimizer starts afresh in each stage of `fit`.
+MOST_KEPT_MOMENTS = 2**27
+# A sampled step pays for each item that it reaches, so few large ones learn most in a given time.
+_SAMPLED_STEPS, _MOST_SAMPLED_BYTES = 32, 7 * 2**29
 # A stock Retrieval task scores every row of a batch against every other.
 _MOST_IN_BATCH = 4096
 # A default batch shrinks until the parts' own needs are below this.
 _MOST_EXTRA_BYTES = 2**30
 # The bytes that a training step holds at its peak, at the default widths.
 _PER_EDGE, _PER_NODE, _PER_TARGET = 600, 4000, 1000
-# The blend's histories and item edges, and the copies of the log that they are counted from.
-_PER_COUNTED_ROW = 200
 
 
 class Schedule(NamedTuple):
@@ -46,10 +49,20 @@ class Schedule(NamedTuple):
         """In how many steps every user comes up."""
         return self.steps // PASSES if self.parts else 1
 
+    def steps_for(self, epochs: float) -> int:
+        """The steps of an epoch. Under one, sampled training takes just the passes it needs."""
+        share = math.ceil(min(epochs or 1, 1) * PASSES)
+        return share * self.steps_per_pass if self.parts else self.steps
+
 
 @dataclasses.dataclass(frozen=True)
 class Planner:
-    """`batch_size` and `sampled` are the caller's, or None. `in_batch` is for a stock TFRS task."""
+    """
+    Attributes:
+        batch_size, sampled: The caller's, or None.
+        in_batch: Whether a stock TFRS task scores a batch against itself.
+        validates: Whether lists are made after each epoch.
+    """
 
     assembly: Assembly
     settings: Settings
@@ -57,6 +70,7 @@ class Planner:
     batch_size: int | None = None
     sampled: bool | None = None
     in_batch: bool = False
+    validates: bool = True
 
     def schedule(self, graph: ModelGraph, rows: Rows) -> Schedule:
         settings, count, replicas, sampled = self.settings, len(rows), self.replicas, self.sampled
@@ -64,10 +78,11 @@ class Planner:
             sampled = len(graph.data) > MOST_WHOLE_ROWS and settings.recipe != "paper"
         size = self.batch_size or min(settings.batch_size or count, count)
         if self.batch_size is None:
-            size = min(size, math.ceil(count / 32), _MOST_SAMPLED_BATCH) if sampled else size
+            size = min(size, math.ceil(count / _SAMPLED_STEPS)) if sampled else size
             size = min(size, _MOST_IN_BATCH) if self.in_batch else size
             while size > 1 and self._extra_bytes(graph, rows, size) > _MOST_EXTRA_BYTES:
                 size //= 2
+            size = _affordable(graph, rows, size) if sampled else size
         if not sampled:
             steps = max(math.ceil(count / size), 4 if settings.hide_targets else 1)
             return Schedule(max(min(steps, count // replicas), 1), replicas, 0)
@@ -79,21 +94,24 @@ class Planner:
         """An estimate of what `fit` adds to the process. docs/scaling.md explains its terms."""
         data, schedule = graph.data, self.schedule(graph, graph.data.rows)
         rows, nodes = len(data), len(data.user_ids) + len(data.item_ids)
-        edges = (
-            min(rows * (1 + FRIENDS * graph.social) / schedule.parts, rows)
-            if schedule.parts
-            else rows
-        )
-        size = math.ceil(rows / schedule.batches)
-        step = _PER_EDGE * edges + _PER_NODE * min(nodes, edges) + _PER_TARGET * size
+        size, parts = math.ceil(rows / schedule.batches), schedule.parts
+        step = _step_bytes(graph, np.bincount(data.rows.item), size, parts)
         step += self._extra_bytes(graph, data.rows, size) + 20 * size**2 * self.in_batch
-        exact_pass = 100 * rows + _PER_NODE * nodes / 3
-        lists = min(len(data.user_ids), MOST_LISTS) * self.assembly.learns_blend
-        candidates = min(sum(part.proposes for part in self.assembly.sources), len(data.item_ids))
-        examples = 8 * lists * candidates * len(self.assembly.signal_names)
         weights = sum(weight.shape.num_elements() for weight in self.assembly.weights.values())
-        per_row = 60 + _PER_COUNTED_ROW * self.assembly.learns_blend
-        return int(per_row * rows + 4 * 4 * weights + max(step, exact_pass + examples))
+        blends = self.assembly.learns_blend
+        lists = min(len(data.user_ids), MOST_LISTS) * blends
+        candidates = min(sum(part.proposes for part in self.assembly.sources), len(data.item_ids))
+        item_edges = min(5 * rows, MOST_EDGES) * blends
+
+        training = 12 * weights + 8 * rows + step
+        answering = (4 + 17 * blends) * rows + 12 * item_edges + 1000 * nodes
+        answering += 8 * lists * candidates * len(self.assembly.signal_names)
+        counting = 35 * rows + 50 * item_edges
+        if self.validates:
+            tensors = training + answering + 4 * weights
+        else:
+            tensors = max(training, answering + 8 * weights * (weights <= MOST_KEPT_MOMENTS))
+        return int(40 * rows + (tensors + counting if pools_memory() else max(tensors, counting)))
 
     def check_memory(self, graph: ModelGraph, name: str) -> None:
         needed = self.bytes_needed(graph)
@@ -105,3 +123,20 @@ class Planner:
     def _extra_bytes(self, graph: ModelGraph, rows: Rows, size: int) -> int:
         batch = rows.take(slice(None, None, max(len(rows) // size, 1)))
         return sum(part.step_bytes(graph, batch) for part in self.assembly.graph_parts)
+
+
+def _affordable(graph: ModelGraph, rows: Rows, size: int) -> int:
+    """At most `size` targets for a sampled step."""
+    picks = np.bincount(rows.item)
+    for smaller in np.geomspace(size, 1, 64).round().astype(int).tolist():
+        if _step_bytes(graph, picks, smaller, len(rows) / smaller / PASSES) <= _MOST_SAMPLED_BYTES:
+            return smaller
+    return size  # A few rows of a large graph, whose users a step reads alone.
+
+
+def _step_bytes(graph: ModelGraph, picks: np.ndarray, targets: int, parts: float) -> float:
+    """For a step on one of so many `parts` of the users; 0 is the whole graph. `picks` is [I]."""
+    data = graph.data
+    share = min((1 + FRIENDS * graph.social) / parts, 1) if parts else 1
+    nodes = share * len(data.user_ids) + (1 - (1 - share) ** picks).sum()
+    return _PER_EDGE * share * len(data) + _PER_NODE * nodes + _PER_TARGET * targets

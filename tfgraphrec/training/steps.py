@@ -24,7 +24,7 @@ from tfgraphrec.graph.subgraphs import SubgraphSampler
 from tfgraphrec.layers.tracing import Slots
 from tfgraphrec.parts.assembly import Assembly
 from tfgraphrec.parts.part import Pairs
-from tfgraphrec.parts.prior import as_targets
+from tfgraphrec.parts.prior import Predicts, as_targets
 from tfgraphrec.parts.step import Step
 from tfgraphrec.parts.tables import tables_in
 from tfgraphrec.recipes.settings import Settings
@@ -52,15 +52,9 @@ class Steps:
         self, graph: ModelGraph, rows: Rows, schedule: Schedule, first_epoch: int
     ) -> Callable[[tf.distribute.InputContext], tf.data.Dataset]:
         """Makes `graph` the one that steps read, and gives their batches of the sorted `rows`."""
-        data, assembly, self._graph = graph.data, self._assembly, graph
+        data, assembly, self._nodes = graph.data, self._assembly, graph.without_edges
+        self._distinct = data.feedback != "label" or graph.positives_only
         self._edges.write((graph.edges, np.float32(len(data))))
-        columns = {
-            "user": rows.user,
-            "item": rows.item,
-            "value": as_targets(data, rows, assembly.predicts).value,
-            "positive": graph.is_liked(rows).astype(np.float32),
-            "edge": graph.edge_of(rows),
-        } | ({"time": rows.time} if graph.timed else {})
         negatives = any(part.needs_negatives for part in assembly.graph_parts)
         complete = [NegativeSampler.of(data).add_to] if negatives else []
         partition: Callable[[tf.Tensor], Partition]
@@ -70,27 +64,28 @@ class Steps:
                 graph, rows.user, schedule.parts, assembly.prior(graph).user_bias
             )
             partition, complete = sampler.partition, [*complete, sampler.surround]
-        tensors = tf.nest.map_structure(tf.constant, columns)
+        columns = _columns(graph, rows, assembly.predicts)
         seed = (self._settings.seed, first_epoch)
         return functools.partial(
-            training_batches, tensors, partition, schedule.batches, complete, seed
+            training_batches, columns, partition, schedule.batches, complete, seed
         )
+
+    def release(self) -> None:
+        """Lets go of the edges until the next `batches`. A step must then be traced again."""
+        self._edges = Slots()
 
     def step_of(self, batch: Batch, task: Any = None) -> Step:
         (edges, row_count), settings = self._edges.read(), self._settings
-        graph = whole = (
-            batch["graph"] if "graph" in batch else with_edges(self._graph.tensor, edges)
-        )
+        graph = whole = batch["graph"] if "graph" in batch else with_edges(self._nodes, edges)
         # Among the few raters that a sample gives an item, the target would stand out.
         if settings.hide_targets or "graph" in batch:
             graph = hide_edges(graph, batch["edge"])
         if settings.thinning:
             graph = thin(graph, settings.thinning, settings.seed + 1)
-        distinct = self._graph.data.feedback != "label" or self._graph.positives_only
         return Step(
             graph=graph,
             unmasked=whole,
-            pairs=Pairs(batch["user"], batch["item"], batch.get("time"), distinct),
+            pairs=Pairs(batch["user"], batch["item"], batch.get("time"), self._distinct),
             value=batch["value"],
             positive=batch["positive"],
             negative=batch.get("negative"),
@@ -120,3 +115,19 @@ class Steps:
         return logs | (
             {"rmse": tf.sqrt(logs["loss"])} if self._assembly.predicts == "rating" else {}
         )
+
+
+def _columns(graph: ModelGraph, rows: Rows, predicts: Predicts) -> Batch:
+    """The `rows` as tensors. If they are the graph's edges, it has most of those already."""
+    if rows is graph.edge_rows and predicts == "affinity" and graph.data.goal_kinds.all():
+        user, item, _, liked, *_ = graph.edges
+        edge = tf.range(len(rows))
+        return {"user": user, "item": item, "value": liked, "positive": liked, "edge": edge}
+    columns = {
+        "user": rows.user,
+        "item": rows.item,
+        "value": as_targets(graph.data, rows, predicts).value,
+        "positive": graph.is_liked(rows).astype(np.float32),
+        "edge": graph.edge_of(rows),
+    } | ({"time": rows.time} if graph.timed else {})
+    return tf.nest.map_structure(tf.constant, columns)

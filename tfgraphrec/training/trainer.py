@@ -10,10 +10,11 @@ import tensorflow as tf
 import tf_keras as keras
 
 from tfgraphrec.data import Rows
-from tfgraphrec.data.rows import among, order_by
+from tfgraphrec.data.rows import among
 from tfgraphrec.errors import DataError
 from tfgraphrec.graph.model_graph import ModelGraph, evidence_in
 from tfgraphrec.layers.gradients import forward_only
+from tfgraphrec.memory import free_garbage
 from tfgraphrec.parts import sequence
 from tfgraphrec.parts.assembly import Assembly
 from tfgraphrec.parts.tables import item_tables, tables_in
@@ -23,10 +24,10 @@ from tfgraphrec.training import hold_out
 from tfgraphrec.training.blend import MOST_LISTS, Examples, train_blend
 from tfgraphrec.training.callbacks import Averaging, Monitor, MovingAverage, Validation, maximise
 from tfgraphrec.training.hold_out import HoldOut
-from tfgraphrec.training.optimizers import agreed, build_optimizer
+from tfgraphrec.training.optimizers import LazyAdam, agreed, build_optimizer
 from tfgraphrec.training.progress import Progress
 from tfgraphrec.training.record import Record
-from tfgraphrec.training.schedule import Planner
+from tfgraphrec.training.schedule import MOST_KEPT_MOMENTS, Planner
 from tfgraphrec.training.sequence import SequenceTrainer
 from tfgraphrec.training.steps import Steps
 
@@ -67,6 +68,7 @@ class Trainer:
 
     Args:
         initial_weights: Gives the weights of an untrained model, by name.
+        forget_graph: Frees what the model has computed for the graph that it was last asked about.
     """
 
     def __init__(
@@ -75,12 +77,14 @@ class Trainer:
         assembly: Assembly,
         settings: Settings,
         initial_weights: Callable[[], dict[str, tf.Variable]],
+        forget_graph: Callable[[], None],
     ) -> None:
         self._model, self._assembly, self._settings = model, assembly, settings
-        self._initial_weights = initial_weights
+        self._initial_weights, self._forget_graph = initial_weights, forget_graph
         self.steps, self.record, self.epochs_run = Steps(assembly, settings), Record(), 0
         self.untrained = assembly.fingerprint()
         self.compile_options: dict[str, Any] = {}
+        self._learner: SequenceTrainer | None = None  # The stages of one `fit` share its moments.
 
     def is_fine_tuning(self, job: Job) -> bool:
         """Whether the job leaves out rows that the model has been trained on."""
@@ -126,12 +130,21 @@ class Trainer:
             events = log.where(asked | rehearsed)
             if held is None:
                 return self._without_hold_out(job, events, fine_tuning, progress)
-            return self._with_hold_out(job, events, held, validator, progress)
+            history, best = self._with_hold_out(job, events, held, validator, progress)
+            del held  # A large log has no room for two graphs.
+            self._forget_graph()
+            free_garbage(len(data))
+            if best and job.validation is None and self._settings.recipe != "paper":
+                progress.say("training on the held-out rows too")
+                self._catch_up(job, events, best)
+                self._model.history = history
+            return history
         except BaseException:
             if before is not None:
                 self._reset(before, record)
             raise
         finally:
+            self._learner = None
             progress.close()
 
     def _without_hold_out(
@@ -147,20 +160,20 @@ class Trainer:
         history = self._run(job, job.graph, events, epochs, [progress, *job.callbacks])
         if is_new.all() and epochs:
             self.record = dataclasses.replace(self.record, best_epochs=epochs)
-        if epochs and self.record.sequence_steps:
-            self._refit_sequence(self._sequence_trainer(job), job, events, is_new)
+        if epochs:
+            self._refit_sequence(job, events, is_new)
         return history
 
     def _with_hold_out(
         self, job: Job, events: Rows, held: HoldOut, validator: Validator, progress: Progress
-    ) -> keras.callbacks.History:
+    ) -> tuple[keras.callbacks.History, int]:
+        """Trains on the past. Also returns how many epochs the weights that it keeps have had."""
         settings, assembly, own = self._settings, self._assembly, job.validation is None
         strategy, earlier = self._model.distribute_strategy, self.record
         graph = job.graph.with_events(held.past) if own else job.graph
         past = held.past
         if len(events) < len(job.graph.data.log):
             past = past.take(among(past.pairs(), np.sort(events.pairs())))
-        measure = validator.metrics(graph, held.scored, held.events)
 
         def validate() -> dict[str, float]:
             logs = measure()
@@ -169,6 +182,7 @@ class Trainer:
         # A caller who fixes the epochs, and gives no rows, asks for no validation.
         validation = None
         if job.epochs is None or not own:
+            measure = validator.metrics(graph, held.scored, held.events)
             monitors = [Monitor(x.stops_on, x.trainable_weights) for x in assembly.graph_parts]
             patience = settings.patience if job.epochs is None else None
             monitors = monitors if settings.patience else []
@@ -181,16 +195,15 @@ class Trainer:
         callbacks = [*([validation] if validation else []), progress, *job.callbacks]
         history = self._run(job, graph, past, epochs, callbacks)
         if not history.epoch:
-            return history
+            return history, 0
         best = (validation and validation.best_epochs) or history.epoch[-1] + 1
         if not len(earlier.trained_pairs):
             self.record = dataclasses.replace(self.record, best_epochs=best)
 
         if settings.recipe != "paper" and (held.is_whole or not len(earlier.trained_pairs)):
             self._calibrate(graph, held.scored)
-        learner = self._sequence_trainer(job)
         if assembly.learns_blend and (held.is_whole or not assembly.blend.is_learned):
-            if learner is not None:
+            if (learner := self._sequence_trainer(job)) is not None:
                 progress.say("learning what comes next")
                 later = evidence_in(
                     graph.data, held.cuts[-1].before.followed_by(held.cuts[-1].wanted)
@@ -200,31 +213,29 @@ class Trainer:
                 self.record = dataclasses.replace(self.record, sequence_steps=steps)
             progress.say("learning the blend")
             self._learn_blend(graph, held, validator)
-        if own and settings.recipe != "paper":
-            progress.say("training on the held-out rows too")
-            is_new = ~self.record.trained_on(events)
-            later_job = job._replace(verbose=0, initial_epoch=0)
-            self._run(later_job, job.graph, events, math.ceil(_catch_up_share(is_new) * best), [])
-            self._refit_sequence(learner, job, events, is_new)
-            self._model.history = history
-        return history
+        return history, best
+
+    def _catch_up(self, job: Job, events: Rows, best_epochs: int) -> None:
+        is_new = ~self.record.trained_on(events)
+        quiet = job._replace(verbose=0, initial_epoch=0)
+        self._run(quiet, job.graph, events, _catch_up_share(is_new) * best_epochs, [])
+        self._refit_sequence(job, events, is_new)
 
     def _run(
-        self, job: Job, graph: ModelGraph, events: Rows, epochs: int, callbacks: list[Any]
+        self, job: Job, graph: ModelGraph, events: Rows, epochs: float, callbacks: list[Any]
     ) -> keras.callbacks.History:
         """Epochs of Keras's `fit` on the rows of these `events`."""
         model, settings, strategy = self._model, self._settings, self._model.distribute_strategy
         part = graph if len(events) == len(graph.data.log) else graph.with_events(events)
         rows = part.data.rows
         if graph.positives_only:
-            rows = part.edge_rows.take(part.is_liked(part.edge_rows))
+            rows = part.edge_rows.where(part.is_liked(part.edge_rows))
         if not len(rows):
             raise DataError("There are no rows to train on. Pass data with at least one positive.")
-        rows = rows.take(order_by(rows.user, rows.item))
+        rows = rows.by_pair()
         schedule = job.planner.schedule(graph, rows)
-        before, untouched = self.record, None
-        if not len(before.trained_pairs):
-            untouched = {name: x.read_value() for name, x in self._assembly.weights.items()}
+        before, is_first = self.record, not len(self.record.trained_pairs)
+        if is_first:
             with forward_only():
                 for each in self._assembly.graph_parts:
                     each.initialise(graph.tensor)
@@ -232,6 +243,7 @@ class Trainer:
             for table in tables_in(self._assembly.graph_parts):
                 table.clear(~reached[table.node_set_name])
         self._solve(graph, trained=False)
+        free_garbage(len(graph.data))
         with strategy.scope():
             build_optimizer(model.optimizer, self.steps.weights)
         first_step = model.optimizer.iterations.numpy()
@@ -249,8 +261,8 @@ class Trainer:
                 strategy.distribute_datasets_from_function(
                     self.steps.batches(graph, rows, schedule, self.epochs_run)
                 ),
-                steps_per_epoch=schedule.steps,
-                epochs=epochs,
+                steps_per_epoch=schedule.steps_for(epochs),
+                epochs=math.ceil(epochs),
                 initial_epoch=job.initial_epoch,
                 callbacks=callbacks,
                 verbose=0 if job.verbose == "auto" else job.verbose,
@@ -262,9 +274,27 @@ class Trainer:
             model._training_state = None  # BackupAndRestore deletes it, and the next fit reads it.
             self._solve(graph, trained=True)
             if model.optimizer.iterations.numpy() == first_step:
-                self._reset(untouched or {}, before)
+                self._reset(self._initial_weights() if is_first else {}, before)
+                self.untrained = self._assembly.fingerprint() if is_first else self.untrained
         self.epochs_run += len(history.epoch)
+        self._free_moments()
         return history
+
+    def restart_optimizer(self) -> None:
+        """Compiles the model as before, with an optimizer that has no moments yet."""
+        old = self._model.optimizer
+        # Keras would keep the traced step for good, and with it the old tables and moments.
+        self._model.train_function = self._model.train_tf_function = None
+        self._model.compile(type(old).from_config(old.get_config()), **self.compile_options)
+        self._model.make_train_function()  # Only another one takes its place among the tracked.
+
+    def _free_moments(self) -> None:
+        """Those of large tables would take the memory that node states and an export need."""
+        size = sum(weight.shape.num_elements() for weight in self.steps.weights)
+        if size > MOST_KEPT_MOMENTS and isinstance(self._model.optimizer, LazyAdam):
+            with self._model.distribute_strategy.scope():
+                self.restart_optimizer()
+            self.steps.release()
 
     def _calibrate(self, graph: ModelGraph, events: Rows) -> None:
         data, strategy = graph.data, self._model.distribute_strategy
@@ -307,17 +337,15 @@ class Trainer:
 
     def _sequence_trainer(self, job: Job) -> SequenceTrainer | None:
         settings, strategy = self._settings, self._model.distribute_strategy
-        for part in self._assembly.parts:
+        for part in self._assembly.parts if self._learner is None else ():
             if isinstance(part, sequence.Sequence):
-                return SequenceTrainer(
+                self._learner = SequenceTrainer(
                     part, job.graph.data, seconds(settings.horizon), strategy, settings.seed
                 )
-        return None
+        return self._learner
 
-    def _refit_sequence(
-        self, learner: SequenceTrainer | None, job: Job, events: Rows, is_new: np.ndarray
-    ) -> None:
-        if learner is not None and self.record.sequence_steps:
+    def _refit_sequence(self, job: Job, events: Rows, is_new: np.ndarray) -> None:
+        if self.record.sequence_steps and (learner := self._sequence_trainer(job)) is not None:
             old, new = (evidence_in(job.graph.data, events.take(x)) for x in (~is_new, is_new))
             learner.refit(old, new, math.ceil(_catch_up_share(is_new) * self.record.sequence_steps))
 

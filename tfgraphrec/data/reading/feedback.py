@@ -24,11 +24,11 @@ def likely_option(name: str) -> str | None:
     return next((role for role, names in _NAMES.items() if re.fullmatch(names, fold(name))), None)
 
 
-def read_values(found: dict[str, Column], rows: int) -> np.ndarray:
-    """Returns float32 ratings or labels, with NaN for gaps, or else ones."""
+def read_values(found: dict[str, Column]) -> np.ndarray | float:
+    """Returns float32 ratings or labels, with NaN for gaps, or else the 1 that all rows have."""
     if "rating" in found:
         return read_numbers(found["rating"], "Write each rating as a number, such as 4 or 4.5.")
-    return read_labels(found["label"]) if "label" in found else np.ones(rows, dtype=np.float32)
+    return read_labels(found["label"]) if "label" in found else 1.0
 
 
 def read_weights(column: Column) -> np.ndarray:

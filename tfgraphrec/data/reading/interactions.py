@@ -144,7 +144,7 @@ def _read(
     # Arrow does the work without the interpreter's lock, so the columns can go side by side.
     with ThreadPoolExecutor() as pool:
         ids = {x: pool.submit(read_ids, found[x], x, sides[x], required=not targets) for x in sides}
-        value = pool.submit(read_values, found, len(table))
+        value = pool.submit(read_values, found)
         times = pool.submit(read_times, found["time"]) if "time" in found else None
         weight = read_weights(found["weight"]) if "weight" in found else None
         if "event" in found:
@@ -157,7 +157,7 @@ def _read(
         refuse_totals(found[first], ids[first].result(), sides[first])
     if known is None and columns.goal is not None:
         columns = replace(columns, goal=match_goal(columns.goal, kinds, found["event"]))
-    time, nanos = times.result() if times else (np.zeros(len(table), np.int64), None)
+    time, nanos = times.result() if times else (0, None)
     rows = Rows(user.codes, item.codes, value.result(), time, kind, weight, nanos)
 
     if (scores := found.get(columns.feedback)) is not None:
