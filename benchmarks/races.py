@@ -1,5 +1,7 @@
 """Our time beside a peer's for the same work, each side in a process of its own."""
 
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,6 +23,8 @@ from benchmarks.common import Row, apart, median_seconds, peak_mb, peer, seconds
 from benchmarks.generated import generated
 
 PLAIN = {"width": 64, "blend": False}
+# The last commit whose models had no blend.
+BEFORE = "92f1575"
 
 
 def report(work: str, ours: Row | float, beside: str, theirs: Row | float) -> None:
@@ -119,6 +123,35 @@ def reading() -> None:
             report(f"`gr.Data` from 10M rows of CSV, {label} ids", ours, "`read_csv`", theirs)
 
 
+def training() -> None:
+    """`python -m` runs the package in its working directory."""
+    here, clicks = Path(__file__).parents[1], "yoochoose-100k/yoochoose-clicks-100k_train_full.txt"
+    with tempfile.TemporaryDirectory() as folder:
+        old, ratings = Path(folder, "old"), Path(folder, "ratings.csv")
+        subprocess.run(["git", "archive", BEFORE, "-o", f"{old}.zip"], cwd=here, check=True)
+        shutil.unpack_archive(f"{old}.zip", old)
+        generated(30_000, 1500, 750)["interactions"].head(20_000).to_csv(ratings, index=False)
+        columns = ["--user", "SessionId", "--item", "ItemId"]
+        jobs = {
+            "yoochoose": [Path(os.environ["TFGRAPHREC_DATA"], clicks), *columns, "--time", "Time"],
+            "20,000 ratings": [ratings, "--rating", "rating", "--time", "time", "--epochs", "1"],
+        }
+
+        def run(root: Path, *arguments: Any) -> float:
+            command = [sys.executable, "-m", "tfgraphrec", "train", *arguments, "--out"]
+            out = tempfile.mkdtemp(dir=folder)
+            return seconds(
+                subprocess.run, [*command, out], cwd=root, check=True, capture_output=True
+            )
+
+        for root in (here, old):
+            subprocess.run(
+                [sys.executable, "-m", "compileall", "-q", root / "tfgraphrec"], check=True
+            )
+        for label, arguments in jobs.items():
+            report(f"`train`, {label}", run(here, *arguments), BEFORE, run(old, *arguments))
+
+
 def starting() -> None:
     def run(program: str) -> float:
         command = [sys.executable, "-c", program]
@@ -133,5 +166,5 @@ def starting() -> None:
 
 RACES: dict[str, Callable[[], None]] = {
     race.__name__.replace("_", "-"): race
-    for race in (gcmc_epoch, lightgcn_step, lists, reading, starting)
+    for race in (gcmc_epoch, lightgcn_step, lists, reading, training, starting)
 }

@@ -61,9 +61,13 @@ def _owners(splits: tf.Tensor) -> tf.Tensor:
     return tf.cumsum(tf.math.unsorted_segment_sum(tf.raw_ops.OnesLike(x=ends), inner, total))
 
 
+@shared(POSITIONS, POSITIONS)
 def ranges(starts: tf.Tensor, limits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The splits of lists that count from each start to below its limit, and those numbers."""
-    return tf.raw_ops.RaggedRange(starts=starts, limits=limits, deltas=1, Tsplits=tf.int32)
+    # RaggedRange is the same, but has no GPU kernel.
+    splits = tf.pad(tf.cumsum(limits - starts), [[1, 0]])
+    shifts = tf.gather(starts - splits[:-1], _owners(splits))
+    return splits, tf.range(tf.size(shifts)) + shifts
 
 
 def in_rows(lengths: np.ndarray, **fields: np.ndarray) -> Ragged:

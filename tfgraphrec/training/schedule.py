@@ -118,6 +118,8 @@ class Planner:
         remedy = "Use a lower batch_size, narrower widths, fewer rows or a larger machine."
         if dataclasses.replace(self, batch_size=None, sampled=True).bytes_needed(graph) < needed:
             remedy = "Pass fit(sampled=True) and no batch_size: its steps read part of the graph."
+        elif pools_memory() and len(graph.data) > MOST_WHOLE_ROWS:
+            remedy += " With TF_CPU_ALLOCATOR_USE_BFC=false it needs less: see docs/scaling.md."
         check_memory(needed, f"Training {name} on {len(graph.data):,} rows", remedy)
 
     def _extra_bytes(self, graph: ModelGraph, rows: Rows, size: int) -> int:
