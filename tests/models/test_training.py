@@ -1,5 +1,7 @@
 """`fit` and `evaluate`, which all models share, on the cheapest of them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import keras as keras_3
 import numpy as np
 import pandas as pd
@@ -201,3 +203,12 @@ def test_the_served_weights_are_the_moving_average_of_the_trained_ones(parts):
         decay = min(0.5, (1 + step) / (10 + step))
         average = decay * average + (1 - decay) * weights
     np.testing.assert_allclose(model.parameters["network/item_table/table"], average, atol=1e-6)
+
+
+def test_threads_that_ask_at_once_after_a_fit_all_get_the_new_lists(parts):
+    model, users = small(parts[0]), parts[0].user_ids.values[:5]
+    for _ in range(2):
+        model.fit(epochs=1, verbose=0)
+        with ThreadPoolExecutor(4) as pool:
+            answers = list(pool.map(model.recommend, [users] * 8))
+        assert all(answer.equals(model.recommend(users)) for answer in answers)

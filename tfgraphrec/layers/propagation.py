@@ -42,13 +42,12 @@ class _Entries(NamedTuple):
     def of(
         cls, rows: tf.Tensor, columns: tf.Tensor, weights: tf.Tensor, shape: tuple, distinct: bool
     ) -> "_Entries":
-        sizes = (tf.cast(size, tf.int64) for size in shape)
         cells, values = _by_row(*_int32(rows, columns), tf.stop_gradient(weights))
         if not distinct:
             cells, cell = tf.unique(cells)  # In order of first occurrence, so rows stay sorted.
             values = tf.math.unsorted_segment_sum(values, cell, tf.size(cells))
         # The kernels crash the process on a matrix with no rows, so it gets an empty one.
-        dense_shape = tf.maximum(tf.stack(list(sizes)), 1)
+        dense_shape = tf.maximum(tf.stack([tf.cast(size, tf.int64) for size in shape]), 1)
         return cls(tf.cast(tf.bitcast(cells, tf.int32), tf.int64), values, dense_shape)
 
     def times(self, dense: tf.Tensor, transposed: bool) -> tf.Tensor:
