@@ -230,7 +230,7 @@ def rectools_sasrec(split: Split) -> Result:
     model = SASRecModel(n_heads=1, n_factors=64, session_max_len=window, loss="softmax", lr=0.003)
     curve: list[tuple[float, float]] = []
     spent = 0.0
-    while spent < 60 * split["minutes"]:
+    while spent + spent / max(len(curve), 1) < 60 * split["minutes"]:
         spent += seconds(lambda: model.fit_partial(dataset, 2, 2))
         lists = model.recommend(test["user_id"], dataset, 10, True, on_unsupported_targets="ignore")
         curve.append((spent, (1 / np.log2(1 + lists.merge(test)["rank"])).sum() / len(test)))

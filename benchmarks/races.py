@@ -7,9 +7,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
@@ -101,13 +103,10 @@ def request(label: str, model: Any) -> None:
     bare = tf.function(
         lambda x: tf.math.top_k(tf.matmul(x, items, transpose_b=True), 100), autograph=False
     ).get_concrete_function(query)
-    ours = median_seconds(served.signatures["serving_default"], user_id=user_id)
-    report(
-        f"One request, 41k items, {label}",
-        ours,
-        "a product and `top_k`",
-        median_seconds(bare, query),
-    )
+    calls = partial(served.signatures["serving_default"], user_id=user_id), partial(bare, query)
+    # They take turns, as calls this short feel every change in the machine's speed.
+    ours, theirs = np.median([[median_seconds(x) for x in calls] for _ in range(15)], 0).tolist()
+    report(f"One request, 41k items, {label}", ours, "a product and `top_k`", theirs)
 
 
 def reading() -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -74,6 +75,7 @@ class Recommender(tfrs.Model):
             self, assembly, self.settings, self._fresh_weights, self._forget_graph
         )
         self._runner: Runner | None = None
+        self._loading = threading.Lock()
         self._task: Any = None
 
     @classmethod
@@ -446,13 +448,14 @@ class Recommender(tfrs.Model):
         fingerprint = self.fingerprint()
         if fingerprint and fingerprint == self.trainer.untrained:
             warnings.warn(f"This {self.name} is untrained: call fit first.", stacklevel=3)
-        if self._runner is None:
-            # Hiding targets has shown such a decoder items with no edges and no attributes.
-            scores_blank = self.settings.hide_targets and self.predicts == "rating"
-            blank = Basis.MODEL if scores_blank else Basis.PRIOR
-            self._runner = Runner(Pipeline(self.assembly, self.graph, blank))
-        self._runner.pipeline.cache.load(graph or self.graph, fingerprint)
-        return self._runner
+        with self._loading:  # Or one thread would clear what another has loaded, and now reads.
+            if self._runner is None:
+                # Hiding targets has shown such a decoder items with no edges and no attributes.
+                scores_blank = self.settings.hide_targets and self.predicts == "rating"
+                blank = Basis.MODEL if scores_blank else Basis.PRIOR
+                self._runner = Runner(Pipeline(self.assembly, self.graph, blank))
+            self._runner.pipeline.cache.load(graph or self.graph, fingerprint)
+            return self._runner
 
     def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
         """Scores a dict of "user" and "item" positions, in which -1 is an unknown id."""

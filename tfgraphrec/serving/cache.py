@@ -1,7 +1,6 @@
 """Everything that answering a request reads, computed once and kept in variables."""
 
 import enum
-import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,15 +73,11 @@ class Cache:
         self._graph: ModelGraph | None = None
         self._fingerprint: bytes | None = None
         self._encode: Any = None
-        self._loading = threading.Lock()
 
     def load(self, graph: ModelGraph, fingerprint: bytes) -> None:
         """Brings the cache in line with `graph` and the weights that have this `fingerprint`."""
-        with self._loading:  # Or one thread would clear what another has just loaded and reads.
-            if (graph, fingerprint) != (self._graph, self._fingerprint):
-                self._load(graph, fingerprint)
-
-    def _load(self, graph: ModelGraph, fingerprint: bytes) -> None:
+        if (graph, fingerprint) == (self._graph, self._fingerprint):
+            return
         if graph is not self._graph:
             self.clear()  # An interrupt must not leave half of it, and two may not fit in memory.
             free_garbage(len(graph.data))
