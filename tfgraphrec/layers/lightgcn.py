@@ -1,5 +1,6 @@
 """The encoder of LightGCN (He et al. 2020, arXiv 2002.02126)."""
 
+import functools
 from typing import Any
 
 import tensorflow as tf
@@ -42,7 +43,8 @@ class LightConv(keras.layers.Layer):
         for depth in range(self._depth):
             pooled = adjacency.T @ (adjacency @ items[depth - 1] if depth else first)
             items.append(scaled_up(graph, self._edge_set_name, tfgnn.TARGET, pooled))
-        earlier = tf.add_n(items[:-1] or [0 * items[0]])
+        # tf.add_n starts from whichever buffer is free, and so rounds differently from run to run.
+        earlier = functools.reduce(tf.add, items[:-1] or [0 * items[0]])
         user = (first + adjacency @ earlier) / len(items)
         item, message = (earlier + items[-1]) / len(items), earlier / len(items)
         features = {**graph.node_sets[ends.target_name].features, "message": message}
