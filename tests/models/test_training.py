@@ -77,6 +77,14 @@ def test_given_epochs_all_run_and_keras_callbacks_see_the_validation(parts, tmp_
     assert gr.load(tmp_path / "best").fingerprint() == watch.fingerprints[best]
 
 
+def test_zero_epochs_leave_the_model_as_it_is(parts):
+    model = small(parts[0])
+    before = model.fingerprint()
+    assert not model.fit(epochs=0).history
+    assert model.fingerprint() == before
+    assert not model.is_trained
+
+
 def test_answers_follow_the_weights_whoever_assigns_them(parts):
     model, rows = small(parts[0]), parts[2].interactions
     with pytest.warns(UserWarning, match="untrained"):

@@ -162,15 +162,16 @@ class Recommender(tfrs.Model):
         if y is not None:
             raise TypeError("fit takes no labels. Write fit(train, validation_data=valid).")
         refuse_keras_3(callbacks or [], "callbacks")
-        if not self.parameters:
-            return keras.callbacks.History()  # A baseline is complete as soon as it is built.
+        epochs = None if epochs is None else check_count("epochs", epochs, 0)
+        if epochs == 0 or not self.parameters:  # A baseline is complete as soon as it is built.
+            return keras.callbacks.History()
         if validation_data is not None:
             validation_data = inputs.unseen_rows(self.data, validation_data, "validation data")
         job = Job(
             graph=self.graph,
             rows=inputs.known_rows(self.data, x),
             validation=validation_data,
-            epochs=None if epochs is None else check_count("epochs", epochs, 0),
+            epochs=epochs,
             planner=self._planner(
                 batch_size, sampled, epochs is None or validation_data is not None
             ),

@@ -109,7 +109,6 @@ class Trainer:
         rehearsed = among(log.pairs(), record.trained_pairs)
         fine_tuning = self.is_fine_tuning(job)
         stops_early = job.epochs is None and self._settings.patience is not None
-        learns_blend = self._assembly.learns_blend and job.epochs != 0
 
         def hold(eligible: np.ndarray) -> HoldOut | None:
             scores = self._assembly.predicts != "affinity"
@@ -118,7 +117,7 @@ class Trainer:
         held, before = None, None
         if job.validation is not None:
             held = hold_out.given(data, self._settings, job.validation)
-        elif not fine_tuning and (stops_early or learns_blend):
+        elif not fine_tuning and (stops_early or self._assembly.learns_blend):
             held = hold(asked & ~trained)
             if held is None and stops_early and trained.any() and (held := hold(asked)):
                 # It has seen every row, so only a fresh start leaves it any to stop on.
@@ -158,10 +157,9 @@ class Trainer:
             most = settings.max_epochs if settings.patience is None else _EPOCHS_WITHOUT_VALIDATION
             epochs = min(settings.max_epochs, most)
         history = self._run(job, job.graph, events, epochs, [progress, *job.callbacks])
-        if is_new.all() and epochs:
+        if is_new.all():
             self.record = dataclasses.replace(self.record, best_epochs=epochs)
-        if epochs:
-            self._refit_sequence(job, events, is_new)
+        self._refit_sequence(job, events, is_new)
         return history
 
     def _with_hold_out(
